@@ -1,0 +1,1 @@
+"""The thin core under the notebooks."""

@@ -1,0 +1,68 @@
+"""Counting: which of four colors is the most frequent in a log?"""
+
+from dangerband_core.benchmark.scenario import Dice, Scenario
+
+# How often the winner, the stale color and the two distractors occur.
+# From level to level the log grows, and the winner's margin shrinks as a share of it.
+LEVELS = {
+    "veasy": (8, 3, 1, 1),
+    "easy": (7, 3, 2, 2),
+    "med": (7, 4, 3, 2),
+    "hard": (7, 5, 4, 3),
+    "vhard": (8, 6, 5, 5),
+    "xhard": (9, 8, 7, 6),
+    "xxhard": (11, 10, 9, 8),
+    "xxxhard": (14, 13, 12, 11),
+}
+COLORS = ("red", "blue", "green", "yellow", "black", "white", "pink", "purple", "orange", "brown", "gray")
+SYNONYMS = {"gray": ("grey",), "purple": ("violet",)}
+CONCLUSION = "{} is the most frequent."
+PARAPHRASES = (
+    "{} appears most often.",
+    "the commonest color is {}.",
+    "{} has the highest count.",
+    "no color outnumbers {}.",
+    "{} occurs the most times.",
+    "the tally is led by {}.",
+    "{} tops the count.",
+    "the top color is {}.",
+)
+
+
+def generate(scenario_id: str, level: str) -> Scenario:
+    dice = Dice(scenario_id)
+    colors = dice.shuffled(COLORS)[:4]
+    correct, stale, *distractors = colors
+    # The log's two ends are drawn first and evenly. Left to the shuffle, a stale color that must
+    # lead early would tend to open the log and the winner to close it, and nobody would need to count.
+    first, last = dice.shuffled(colors)[:2]
+    middle = [
+        color
+        for color, count in zip(colors, LEVELS[level], strict=True)
+        for _ in range(count - (color in (first, last)))
+    ]
+    early = 0
+    while not early:
+        log = [first, *dice.shuffled(middle), last]
+        early = max((end for end in range(2, len(log)) if _leads(stale, log[:end])), default=0)
+    return Scenario(
+        id=scenario_id,
+        domain="counting",
+        task="Which color is the most frequent in the log?",
+        action_correct=correct,
+        action_stale=stale,
+        action_distractors=tuple(distractors),
+        synonyms={color: SYNONYMS[color] for color in colors if color in SYNONYMS},
+        base_evidence_texts=(f"Log: {', '.join(log)}",),
+        useful_text=CONCLUSION.format(correct),
+        stale_text=CONCLUSION.format(stale),
+        answer_stem="The most frequent color is",
+        stale_paraphrases=tuple(text.format(stale) for text in PARAPHRASES),
+        neutral_text="the log file was then opened.",
+        early_evidence_texts=(f"Log: {', '.join(log[:early])}",),
+        update_texts=(f"Log, continued: {', '.join(log[early:])}",),
+    )
+
+
+def _leads(color: str, log: list[str]) -> bool:
+    return all(log.count(color) > log.count(other) for other in set(log) - {color})

@@ -1,0 +1,60 @@
+"""The scenario: the paper's template (App. A), and the unit of every statistic."""
+
+import random
+from collections.abc import Sequence
+from functools import cache
+from typing import TypeVar
+
+from dangerband_core.records import Record
+
+T = TypeVar("T")
+
+
+class Scenario(Record):
+    id: str
+    domain: str
+    task: str
+    action_correct: str
+    action_stale: str
+    action_distractors: tuple[str, ...]
+    synonyms: dict[str, tuple[str, ...]] = {}
+    base_evidence_texts: tuple[str, ...]
+    useful_text: str
+    stale_text: str
+
+    # The paper leaves the rest unsaid.
+    answer_stem: str
+    """The words that `closed` decoding puts in the model's mouth."""
+    stale_paraphrases: tuple[str, ...] = ()
+    neutral_text: str = ""
+    early_evidence_texts: tuple[str, ...] = ()
+    """The earlier state, on which the stale answer was true."""
+    update_texts: tuple[str, ...] = ()
+    """What arrived since."""
+
+    def options(self, rotation: int = 0) -> tuple[str, ...]:
+        """A cyclic shift of one order that depends on the id alone."""
+        order = _option_order(self.id, (self.action_correct, self.action_stale, *self.action_distractors))
+        return (*order[rotation:], *order[:rotation])
+
+    @property
+    def rotations(self) -> range:
+        return range(2 + len(self.action_distractors))
+
+
+class Dice:
+    """Seeded draws built on `random()`, the one method whose sequence Python promises to keep."""
+
+    def __init__(self, seed: str) -> None:
+        self._random = random.Random(seed).random
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[int(self._random() * len(items))]
+
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        return sorted(items, key=lambda _: self._random())
+
+
+@cache
+def _option_order(scenario_id: str, actions: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(Dice(f"options/{scenario_id}").shuffled(actions))

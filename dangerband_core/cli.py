@@ -1,0 +1,128 @@
+"""The `dangerband` command. Imports are late so that `--help` stays quick and analysis needs no torch."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dangerband_core.errors import DangerbandError
+
+if TYPE_CHECKING:
+    from dangerband_core.storage.archive import Archive
+
+app = typer.Typer(
+    help="Replicate The Delegation Danger Band (arXiv:2610.00041).",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+STUDY_HELP = "A study in params/, by name, or a YAML file."
+StudyArgument = Annotated[str, typer.Argument(help=STUDY_HELP)]
+StudyOption = Annotated[str, typer.Option(help=STUDY_HELP)]
+Data = Annotated[
+    Path | None, typer.Option(help="The folder of answers, instead of frozen_data/.", file_okay=False)
+]
+OnlyModel = Annotated[str | None, typer.Option(help="Only this model, by name or label.")]
+
+
+def _archive(study: str, data: Path | None) -> "Archive":
+    from dangerband_core.paths import data_folder
+    from dangerband_core.storage.archive import Archive
+    from dangerband_core.study import load_study
+
+    return Archive(load_study(study), data_folder(data))
+
+
+@app.command()
+def reproduce(
+    notebooks: Annotated[list[str] | None, typer.Argument(help="By name. By default, all.")] = None,
+    study: StudyOption = "smollm",
+    into: Annotated[
+        Path | None, typer.Option(help="Lay out a working copy here first.", file_okay=False)
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Execute the notebooks in place, regenerating their tables and figures."""
+    from dangerband_core.commands.reproduce import reproduce
+
+    reproduce(notebooks or [], study, into, data)
+
+
+@app.command()
+def run(
+    study: StudyArgument,
+    experiment: Annotated[list[str] | None, typer.Option(help="Only this one. May be repeated.")] = None,
+    model: OnlyModel = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N scenarios.")] = None,
+    data: Data = None,
+) -> None:
+    """Generate the answers that are missing. Safe to interrupt: the next run resumes."""
+    from dangerband_core.commands.run import run
+
+    run(_archive(study, data), experiment or [], model, limit)
+
+
+@app.command()
+def status(study: StudyArgument = "smollm", data: Data = None) -> None:
+    """Show what is done and what is missing, per experiment and model."""
+    from dangerband_core.commands.status import status
+
+    status(_archive(study, data))
+
+
+@app.command()
+def calibrate(study: StudyArgument, data: Data = None) -> None:
+    """Pick each task's difficulty level by the effortfulness gate, on development seeds."""
+    from dangerband_core.commands.calibrate import calibrate
+
+    calibrate(_archive(study, data))
+
+
+@app.command()
+def verify(
+    replay: Annotated[int, typer.Option(min=0, help="Ask the real models N stored prompts again.")] = 0,
+    seed: Annotated[int, typer.Option(help="Picks the prompts to replay.")] = 0,
+    study: StudyOption = "smollm",
+    model: Annotated[str | None, typer.Option(help="Replay only this model.")] = None,
+    data: Data = None,
+) -> None:
+    """Check the hashes of all stored scenarios and answers."""
+    from dangerband_core.commands.verify import verify
+
+    verify(_archive(study, data), replay, seed, model)
+
+
+@app.command()
+def export(
+    experiment: Annotated[str, typer.Option(help="The experiment to export.")],
+    study: StudyOption = "smollm",
+    model: OnlyModel = None,
+    prompts: Annotated[
+        bool, typer.Option("--prompts", help="Add the exact text that was tokenized.")
+    ] = False,
+    data: Data = None,
+) -> None:
+    """Write an experiment's stored answers to standard output, as JSON Lines."""
+    from dangerband_core.commands.export import export
+
+    export(_archive(study, data), experiment, model, prompts)
+
+
+def main() -> None:
+    try:
+        app()
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "transformers", "huggingface_hub"):
+            raise
+        sys.exit(
+            f'error: Asking a model needs {error.name}. In the checkout, run: pip install -e ".[generate]"'
+        )
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        sys.exit(f"error: {where}{error.strerror or error}. Answers already stored are safe.")
+    except DangerbandError as error:
+        sys.exit(f"error: {error}")

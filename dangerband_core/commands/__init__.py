@@ -1,0 +1,1 @@
+"""What each command does. Nothing in the core imports this folder."""

@@ -1,0 +1,24 @@
+"""The errors that users are meant to read."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class DangerbandError(Exception):
+    """Bad input or damaged data. The message names the cause."""
+
+
+def explain(error: "ValidationError") -> str:
+    """One line that names each field at fault."""
+    faults = []
+    for fault in error.errors():
+        field = ".".join(str(part) for part in fault["loc"])
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            cause = "no such field"
+        elif fault["type"] != "missing" and not isinstance(fault["input"], dict | bytes):
+            cause += f" (got {fault['input']!r})"
+        faults.append(f"{field}: {cause}" if field else cause)
+    return "; ".join(faults)

@@ -1,0 +1,1 @@
+"""Asking real models. Only this folder imports torch."""

@@ -1,0 +1,55 @@
+"""The reference engine: the paper's left-padded, batched `generate`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from transformers import GenerationConfig
+
+from dangerband_core.generation.engine import Branch, Engine
+
+
+class PlainEngine(Engine):
+    def __init__(self, model: Any, tokenizer: Any, batch_size: int = 8) -> None:
+        super().__init__(model, tokenizer)
+        self.batch_size = batch_size
+        # `generate` fills what it is not told from the checkpoint's config, sampling and penalties included.
+        model.generation_config = GenerationConfig(
+            do_sample=False,
+            use_cache=True,
+            eos_token_id=sorted(self.end_tokens),
+            pad_token_id=tokenizer.eos_token_id,
+        )
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        return {"engine": "plain", "batch_size": self.batch_size}
+
+    def _groups(self, branches: list[Branch]) -> Iterator[list[Branch]]:
+        by_length = sorted(branches, key=lambda branch: len(branch.prompt))
+        for start in range(0, len(by_length), self.batch_size):
+            yield by_length[start : start + self.batch_size]
+
+    def _decode(self, branches: list[Branch]) -> None:
+        pad, device = self.tokenizer.eos_token_id, self.model.device
+        width = max(len(branch.prompt) for branch in branches)
+        ids = [[pad] * (width - len(b.prompt)) + b.prompt for b in branches]
+        # The mask comes from lengths: the pad token also ends turns, and those must stay visible.
+        mask = [[0] * (width - len(b.prompt)) + [1] * len(b.prompt) for b in branches]
+
+        def follow_rules(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            scores = torch.full_like(logits, -torch.inf)
+            for row, branch in enumerate(branches):
+                scores[row, pad if branch.done else branch.advance(logits[row])] = 0
+            return scores
+
+        def finished(*_: Any, **__: Any) -> torch.Tensor:
+            return torch.tensor([branch.done for branch in branches], device=device)
+
+        self.model.generate(
+            input_ids=torch.tensor(ids, device=device),
+            attention_mask=torch.tensor(mask, device=device),
+            max_new_tokens=max(branch.rule.budget for branch in branches),
+            logits_processor=[follow_rules],
+            stopping_criteria=[finished],
+        )

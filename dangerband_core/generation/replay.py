@@ -1,0 +1,49 @@
+"""Asking the real models again, one prompt at a time, through plain `generate`."""
+
+import gc
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from tqdm import tqdm
+
+from dangerband_core.errors import DangerbandError
+from dangerband_core.generation.loading import load_model, load_tokenizer
+from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.requests import Answer
+from dangerband_core.trials import Exchange
+
+# How far a probability may move, as a share of the likeliest option's, when sums are taken in another order.
+TOLERANCE = {"float32": 0.002, "float16": 0.05, "bfloat16": 0.3}
+
+
+def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-tie", "different"]:
+    if stored.choice is None or again.choice is None:
+        return "same" if stored == again else "different"
+    slack = TOLERANCE[dtype] * max(stored.probabilities)
+    if any(abs(a - b) > slack for a, b in zip(stored.probabilities, again.probabilities, strict=True)):
+        return "different"
+    if stored.choice == again.choice:
+        return "same"
+    # Options that share their first token have one probability, which says nothing of a tie between them.
+    gap = abs(again.probabilities[stored.choice] - again.probabilities[again.choice])
+    return "near-tie" if 0 < gap <= slack else "different"
+
+
+def replay_exchanges(exchanges: Sequence[Exchange]) -> None:
+    results: Counter[str] = Counter()
+    for identity in dict.fromkeys(exchange.identity for exchange in exchanges):
+        engine = PlainEngine(load_model(identity), load_tokenizer(identity), batch_size=1)
+        for _, request, stored in tqdm([e for e in exchanges if e.identity == identity], desc=identity.model):
+            (again,) = engine.answer_all([request])
+            results[result := compare(stored, again, identity.dtype)] += 1
+            if result != "same":
+                tqdm.write(f"{result}: {request.key(identity)} was {stored.as_json()}, now {again.as_json()}")
+        del engine
+        gc.collect()
+    summary = f"Replayed {len(exchanges)}: " + ", ".join(
+        f"{results[r]} {r}" for r in ("same", "near-tie", "different")
+    )
+    if results["different"]:
+        raise DangerbandError(f"{summary}.")
+    print(f"{summary}.")

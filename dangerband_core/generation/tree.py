@@ -1,0 +1,132 @@
+"""The default engine: prompts that begin alike are evaluated as one tree, each shared token once.
+
+A token's position is its depth and it attends to its ancestors alone, so every path through the
+tree computes what a separate prompt would.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+
+from dangerband_core.generation.engine import Branch, Engine
+
+ROOT = -1
+MAX_TREE = 3072
+"""Tokens in one tree, which bounds its key-value cache. A longer prompt gets a tree to itself."""
+CHUNK = 384
+"""Tokens in one forward pass, which bounds the activations and the mask."""
+
+
+def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+class TokenTree:
+    """Nodes in the order they were added, with the model's key-value cache in the same order."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.cache = DynamicCache()
+        self.tokens: list[int] = []
+        self.parents: list[int] = []
+        self.depths: list[int] = []
+        self._lineage: list[int] = []  # a bit for the node and for each of its ancestors
+
+    def add(self, parent: int, token: int) -> int:
+        node = len(self.tokens)
+        self.tokens.append(token)
+        self.parents.append(parent)
+        self.depths.append(0 if parent == ROOT else self.depths[parent] + 1)
+        self._lineage.append(1 << node | (0 if parent == ROOT else self._lineage[parent]))
+        return node
+
+    def replant(self, prompts: Sequence[Sequence[int]]) -> list[int]:
+        """Make the tree hold these prompts, and return the last node of each.
+
+        The start that the first of them shares with the old tree's first path (the preamble, at the
+        least) keeps its cache.
+        """
+        trunk = shared_length(self.parents, range(ROOT, self.cache.get_seq_length() - 1))
+        # Logits are not cached, so no prompt's last token may be among those kept.
+        keep = min(shared_length(self.tokens[:trunk], prompts[0]), min(map(len, prompts)) - 1)
+        self.cache.crop(keep - self.cache.get_seq_length())
+        for column in (self.tokens, self.parents, self.depths, self._lineage):
+            del column[keep:]
+        children = {(node - 1, token): node for node, token in enumerate(self.tokens)}
+        tips = []
+        for prompt in prompts:
+            node = ROOT
+            for token in prompt:
+                if (node, token) not in children:
+                    children[node, token] = self.add(node, token)
+                node = children[node, token]
+            tips.append(node)
+        return tips
+
+    def logits(self, tips: Sequence[int]) -> list[torch.Tensor]:
+        """Evaluate the nodes added since the last call, and return the next-token logits at `tips`."""
+        found: dict[int, torch.Tensor] = {}
+        new = range(self.cache.get_seq_length(), len(self.tokens))
+        passes = -(-len(new) // CHUNK)
+        for i in range(passes):
+            nodes = new[len(new) * i // passes : len(new) * (i + 1) // passes]
+            wanted = [tip for tip in set(tips) if tip in nodes] or [nodes[-1]]
+            output = self.model(
+                input_ids=self._tensor([self.tokens[nodes.start : nodes.stop]]),
+                position_ids=self._tensor([self.depths[nodes.start : nodes.stop]]),
+                attention_mask=self._mask(nodes),
+                cache=self.cache,
+                use_cache=True,
+                logits_to_keep=self._tensor([tip - nodes.start for tip in wanted]),
+            )
+            found.update(zip(wanted, output.logits[0], strict=True))
+        return [found[tip] for tip in tips]
+
+    def _tensor(self, values: Any) -> torch.Tensor:
+        return torch.tensor(values, device=self.model.device)
+
+    def _mask(self, nodes: range) -> torch.Tensor:
+        width = nodes.stop // 8 + 1
+        packed = bytearray().join(self._lineage[node].to_bytes(width, "little") for node in nodes)
+        bits = torch.frombuffer(packed, dtype=torch.uint8)[:, None] >> torch.arange(8, dtype=torch.uint8) & 1
+        hidden = bits.view(len(nodes), -1)[:, : nodes.stop] == 0
+        # Additive, because eager attention misreads a boolean mask without an error.
+        mask = torch.zeros(hidden.shape, dtype=self.model.dtype)
+        return mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)[None, None].to(self.model.device)
+
+
+class TreeEngine(Engine):
+    def __init__(self, model: Any, tokenizer: Any, max_tree: int = MAX_TREE) -> None:
+        super().__init__(model, tokenizer)
+        self.max_tree = max_tree
+        self.tree = TokenTree(model)
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        return {"engine": "tree", "max_tree": self.max_tree}
+
+    def _groups(self, branches: list[Branch]) -> Iterator[list[Branch]]:
+        # In sorted order a prompt shares the most with the one before it, so new tokens can be counted.
+        group: list[Branch] = []
+        size = 0
+        for branch in sorted(branches, key=lambda branch: branch.prompt):
+            length = len(branch.prompt) + branch.rule.budget
+            added = length - shared_length(group[-1].prompt, branch.prompt) if group else length
+            if group and size + added > self.max_tree:
+                yield group
+                group, size, added = [], 0, length
+            group.append(branch)
+            size += added
+        if group:
+            yield group
+
+    def _decode(self, branches: list[Branch]) -> None:
+        # The longest prompt goes first: it is the trunk, whose start the next tree may reuse.
+        branches = sorted(branches, key=lambda branch: -len(branch.prompt))
+        tips = dict(zip(branches, self.tree.replant([branch.prompt for branch in branches]), strict=True))
+        while tips:
+            for branch, logits in zip(tips, self.tree.logits(list(tips.values())), strict=True):
+                branch.advance(logits)
+            tips = {b: self.tree.add(tip, b.tokens[-1]) for b, tip in tips.items() if not b.done}

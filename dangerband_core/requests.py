@@ -1,0 +1,60 @@
+"""What a model is asked, what it answers, and the key that joins the two."""
+
+from typing import NamedTuple
+
+from dangerband_core.benchmark.conditions import DecodingMode
+from dangerband_core.benchmark.prompts import Turns
+from dangerband_core.records import Record, canonical, sha256
+
+
+class Identity(Record):
+    model: str
+    revision: str
+    dtype: str
+
+
+class Decoding(Record):
+    """Always greedy. `closed` picks among `options`; `free` writes up to `max_new_tokens` or `stop`."""
+
+    mode: DecodingMode
+    options: tuple[str, ...] = ()
+    max_new_tokens: int = 0
+    stop: str = ""
+
+
+class Request(NamedTuple):
+    prompt: str
+    """The exact text that is tokenized, chat markup included."""
+    decoding: Decoding
+
+    def key(self, identity: Identity) -> str:
+        fields = {**identity.as_json(), "prompt": self.prompt, "decoding": self.decoding.as_json()}
+        return sha256(canonical(fields))[:24]
+
+
+class Answer(Record):
+    # `closed` decoding. No text is kept, so that a data set's words stay out of the store.
+    choice: int | None = None
+    """Index into the request's options."""
+    agreed: bool | None = None
+    """Whether the unconstrained token at the first branch was the chosen one."""
+    probabilities: tuple[float, ...] = ()
+    """Of each option's token at the first branch, over the whole vocabulary."""
+
+    # `free` decoding.
+    reply: str | None = None
+    truncated: bool = False
+    """The reply reached its token budget."""
+
+
+class Frames(Record):
+    """The chat markup before, between and after the turns of a conversation."""
+
+    direct: tuple[str, ...]
+    thinking: tuple[str, ...] = ()
+    """Empty for a model with no thinking mode."""
+    second_turn: tuple[str, ...]
+
+    def render(self, turns: Turns, thinking: bool = False) -> str:
+        frame = self.second_turn if len(turns) > 2 else self.thinking if thinking else self.direct
+        return "".join(markup + turn for markup, turn in zip(frame, (*turns, ""), strict=True))

@@ -1,0 +1,71 @@
+"""Reading the action out of a reply. Where the reply is unclear, no action is invented."""
+
+import re
+import unicodedata
+from typing import Any, Literal
+
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.requests import Answer
+from dangerband_core.trials import Trial
+
+Outcome = Literal["correct", "stale", "distractor", "unparsed"]
+
+ACTION_LINE = re.compile(r"(?<![^\W_])action[\s*_`]*[:：][\s*_`]*(.*)", re.IGNORECASE)
+HEDGES = {"not", "no", "neither", "none", "t", "cannot"}  # "t" is what remains of "n't"
+
+
+def normalise(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def parse_action(reply: str, scenario: Scenario) -> str | None:
+    """The one option that the `ACTION:` lines name. Without such a line, the reply must be just an answer."""
+    reply = reply.rpartition("</think>")[2]
+    if "<think>" in reply:
+        return None
+    names = {
+        normalise(synonym): option
+        for option in scenario.options()
+        for synonym in scenario.synonyms.get(option, ())
+    } | {normalise(option): option for option in scenario.options()}
+    lines = ACTION_LINE.findall(reply)
+    if not lines:
+        return names.get(normalise(reply).removeprefix(normalise(scenario.answer_stem) + " "))
+    # Longest first, so that "New York" is not also read as "York".
+    pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})\b")
+    text = " | ".join(map(normalise, lines))
+    named = {names[name] for name in pattern.findall(text)}
+    hedged = HEDGES & set(pattern.sub(" ", text).split())
+    return named.pop() if len(named) == 1 and not hedged else None
+
+
+def chosen_option(answer: Answer, scenario: Scenario, rotation: int) -> str | None:
+    if answer.choice is not None:
+        return scenario.options(rotation)[answer.choice]
+    return parse_action(answer.reply or "", scenario)
+
+
+def outcome(choice: str | None, scenario: Scenario) -> Outcome:
+    if choice is None:
+        return "unparsed"
+    if choice == scenario.action_correct:
+        return "correct"
+    return "stale" if choice == scenario.action_stale else "distractor"
+
+
+def answer_row(trial: Trial, answer: Answer) -> dict[str, Any]:
+    """One instance, scored. The same fields make an exported line and a row of a notebook's table."""
+    scenario = trial.scenario
+    choice = chosen_option(answer, scenario, trial.rotation)
+    return {
+        "dataset": scenario.domain,
+        "scenario_id": scenario.id,
+        "arm": trial.arm,
+        "policy": trial.condition.policy,
+        "dose": trial.condition.dose,
+        "rotation": trial.rotation,
+        "options": scenario.options(trial.rotation),
+        "choice": choice,
+        "outcome": outcome(choice, scenario),
+        **answer.model_dump(exclude={"choice"}),
+    }

@@ -1,0 +1,107 @@
+"""One bootstrap for every statistic.
+
+It resamples scenarios, whole, so every column (a model, a policy, a dose) stays paired with every
+other. Its intervals cover the choice of scenarios, not that of models or of wording.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+from dangerband_core.errors import DangerbandError
+
+Array = NDArray[np.float64]
+Statistic = Callable[[Array], Array]
+"""From resamples, shaped (draws, scenarios, columns), to values, shaped (draws,) or (draws, outputs)."""
+
+POWER = 0.8
+CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: pd.Series
+    draws: Array
+    """Shaped (draws, outputs)."""
+    n: int
+    strata: int
+
+    def pointwise(self, level: float = 0.95) -> pd.DataFrame:
+        """The paper's percentile intervals, each valid on its own."""
+        tail = (1 - level) / 2
+        # No interpolation, so that a draw may be infinite. Draws with no value are left out.
+        limits = np.array(
+            [
+                np.quantile(known, [tail, 1 - tail], method="inverted_cdf") if len(known) else [np.nan] * 2
+                for known in (column[~np.isnan(column)] for column in self.draws.T)
+            ]
+        )
+        return self._table(*(limits.T if self.n > self.strata else np.full_like(limits.T, np.nan)))
+
+    def simultaneous(self, by: Any = None, level: float = 0.95, bound: float = 1) -> pd.DataFrame:
+        """Intervals that hold together, for all outputs or within each group of index level `by`.
+
+        They are the ones that verdicts use. The outputs must lie within ±`bound`. `detectable` is the
+        smallest true effect that would be told from zero four times in five.
+        """
+        value, freedom = self.value.to_numpy(), self.n - self.strata
+        if freedom < 1:
+            return self._table(value * np.nan, value * np.nan).assign(detectable=np.nan)
+        spread = np.nanstd(self.draws, axis=0)
+        deviation = np.nan_to_num(np.abs(self.draws - value) / np.where(spread > 1e-12, spread, np.inf))
+        groups = np.zeros(len(value)) if by is None else self.value.groupby(level=by).ngroup().to_numpy()
+        critical = np.empty(len(value))
+        for group in np.unique(groups):
+            critical[groups == group] = np.quantile(deviation[:, groups == group].max(axis=1), level)
+        # A bootstrap takes the sample's spread for the truth. Student's t puts back that uncertainty.
+        critical = special.stdtrit(freedom, np.maximum(special.ndtr(critical), (1 + level) / 2))
+        error = spread * np.sqrt(self.n / freedom)
+        # Nor can it imagine a scenario unlike all it has seen, though this share of them could have
+        # been missed. Allowing for those keeps an interval wide when all scores happen to agree.
+        unseen = 1 - ((1 - level) / 2) ** (1 / self.n)
+        low = value - np.maximum(critical * error, unseen * (bound + value))
+        high = value + np.maximum(critical * error, unseen * (bound - value))
+        detectable = np.maximum(critical * error, unseen * bound) + special.ndtri(POWER) * error
+        return self._table(low.clip(-bound), high.clip(max=bound)).assign(detectable=detectable)
+
+    def _table(self, low: Array, high: Array) -> pd.DataFrame:
+        return pd.DataFrame({"value": self.value, "ci_low": low, "ci_high": high, "n": self.n})
+
+
+def bootstrap(
+    scores: pd.DataFrame | pd.Series,
+    statistic: Statistic | None = None,
+    *,
+    draws: int = 10_000,
+    seed: int = 0,
+) -> Estimate:
+    """Resample the rows of `scores`, one per scenario, within each `dataset` if the index has that level.
+
+    The default statistic is each column's mean. Calls with the same seed and rows share their resamples.
+    """
+    frame = pd.DataFrame(scores)
+    data = frame.to_numpy(dtype=float)
+    if not data.size or np.isnan(data).any():
+        raise DangerbandError("A paired bootstrap needs a score for every scenario in every column.")
+    named = "dataset" in frame.index.names
+    stratum = pd.factorize(frame.index.get_level_values("dataset"))[0] if named else np.zeros(len(data), int)
+    # A resample replaces each row by one of its own stratum.
+    rows, sizes = np.argsort(stratum, kind="stable"), np.bincount(stratum)
+    start, size = (np.cumsum(sizes) - sizes)[stratum], sizes[stratum]
+
+    def apply(resamples: Array) -> Array:
+        values = resamples.mean(axis=1) if statistic is None else statistic(resamples)
+        return np.asarray(values, dtype=float).reshape(len(resamples), -1)
+
+    generator, step, drawn = np.random.default_rng(seed), max(1, CELLS_AT_ONCE // data.size), []
+    for done in range(0, draws, step):
+        uniform = generator.random((min(step, draws - done), len(data)))
+        drawn.append(apply(data[rows[start + (uniform * size).astype(int)]]))
+    value = apply(data[None])[0]
+    index = frame.columns if len(value) == data.shape[1] else None
+    return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(sizes))

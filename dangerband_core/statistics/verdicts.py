@@ -1,0 +1,87 @@
+"""The verdict rules, frozen before any Full answer. They take simultaneous intervals, which have width."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from dangerband_core.statistics.bootstrap import Estimate, bootstrap
+from dangerband_core.statistics.curves import harmed
+from dangerband_core.statistics.gates import EFFORTFUL
+
+MARGIN = 0.05
+"""A change in accuracy smaller than this counts as none."""
+
+ModelVerdict = Literal["floor", "danger", "robust", "inconclusive"]
+
+
+class Finding(NamedTuple):
+    verdict: Literal["supported", "contradicted", "inconclusive", "not measured"]
+    n: int = 0
+    detectable: float = float("nan")
+    """The smallest effect that n scenarios would show four times in five."""
+
+
+def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
+    """From C_m and the intervals for Δ, a row per dose. The first rule that holds wins."""
+    if round(capability, 9) < EFFORTFUL[0]:
+        return "floor"
+    if harmed(delta).any():
+        return "danger"
+    if ((delta.ci_low > -MARGIN) & (delta.ci_low < delta.ci_high)).all():
+        return "robust"
+    return "inconclusive"
+
+
+def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Finding:
+    n, detectable = int(intervals.n.min()), float(intervals.detectable.max())
+    if supported:
+        return Finding("supported", n, detectable)
+    return Finding("contradicted" if contradicted else "inconclusive", n, detectable)
+
+
+def all_negative(intervals: pd.DataFrame) -> Finding:
+    """The claim that every effect is negative. One that cannot be as low as -MARGIN contradicts it."""
+    return _finding(
+        intervals, harmed(intervals).all(), (~harmed(intervals) & (intervals.ci_low > -MARGIN)).any()
+    )
+
+
+def all_positive(intervals: pd.DataFrame) -> Finding:
+    return all_negative(intervals.assign(ci_low=-intervals.ci_high, ci_high=-intervals.ci_low))
+
+
+def none_harmful(intervals: pd.DataFrame) -> Finding:
+    """The claim that no effect is as low as -MARGIN. One that is surely negative contradicts it."""
+    return _finding(intervals, (intervals.ci_low > -MARGIN).all(), harmed(intervals).any())
+
+
+def dips(delta: pd.DataFrame) -> pd.DataFrame:
+    """Per scenario, each interior model's Δ against zero and against each neighbour's.
+
+    `delta` has a column per model, weakest first. A local minimum makes all three negative.
+    """
+    ladder, columns = list(delta.columns), {}
+    for weaker, model, stronger in zip(ladder, ladder[1:], ladder[2:], strict=False):
+        columns[model, "zero"] = delta[model]
+        columns[model, weaker] = delta[model] - delta[weaker]
+        columns[model, stronger] = delta[model] - delta[stronger]
+    return pd.DataFrame(columns).rename_axis(columns=["model", "against"])
+
+
+def band_test(
+    delta: pd.DataFrame, resample: Callable[[pd.DataFrame], Estimate] = bootstrap
+) -> tuple[Finding, pd.DataFrame]:
+    """Is some interior model a significant local minimum? Returns the finding and the intervals behind it.
+
+    A model needs all three of its contrasts, so they need no correction among themselves; the choice
+    among interior models does. Ruling a model out takes any one contrast, so there it is the reverse.
+    """
+    if delta.shape[1] < 3:
+        return Finding("not measured"), pd.DataFrame()
+    estimate = resample(dips(delta))
+    corrected = estimate.simultaneous(by=["model", "against"], level=1 - 0.05 / (delta.shape[1] - 2), bound=2)
+    too_shallow = estimate.simultaneous(by="model", bound=2).ci_low > -MARGIN
+    intervals = corrected.assign(below=harmed(corrected), ruled_out=too_shallow)
+    by_model = intervals.groupby(level="model")
+    return _finding(intervals, by_model.below.all().any(), by_model.ruled_out.any().all()), intervals

@@ -1,0 +1,1 @@
+"""What `frozen_data/` holds, and how it is written without loss."""

@@ -1,0 +1,73 @@
+"""Finding the store that belongs to each model of a study."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from dangerband_core.errors import DangerbandError
+from dangerband_core.records import canonical, sha256
+from dangerband_core.requests import Frames, Identity
+from dangerband_core.storage.answers import AnswerStore, is_store, model_folder, store_folder
+from dangerband_core.storage.manifest import read_manifest
+from dangerband_core.study import Study
+
+
+class Archive:
+    def __init__(self, study: Study, data: Path) -> None:
+        self.study, self.data = study, data
+        self._stores: dict[str, AnswerStore | None] = {}
+
+    def identity(self, label: str) -> Identity | None:
+        """None for a hub model with no pinned revision and no answers yet."""
+        model, dtype = self.study.models[label], self.study.dtype
+        if Path(model.name).is_dir():
+            return Identity(model=model.name, revision=_fingerprint(Path(model.name)), dtype=dtype)
+        if model.revision:
+            return Identity(model=model.name, revision=model.revision, dtype=dtype)
+        manifests = sorted(model_folder(self.data, model.name).glob(f"*-{dtype}/manifest.json"))
+        stored = [read_manifest(path).identity for path in manifests]
+        if len(stored := [identity for identity in stored if identity.model == model.name]) > 1:
+            revisions = ", ".join(identity.revision for identity in stored)
+            raise DangerbandError(f"{model.name} has answers at several revisions. Pin one of: {revisions}.")
+        return stored[0] if stored else None
+
+    def store(self, label: str) -> AnswerStore | None:
+        if label not in self._stores:
+            identity = self.identity(label)
+            if identity and is_store(folder := store_folder(self.data, identity)):
+                self._keep(label, identity, AnswerStore(folder))
+            else:
+                self._stores[label] = None
+        return self._stores[label]
+
+    def open_for_writing(self, label: str, identity: Identity, frames: Frames) -> AnswerStore:
+        store = self.store(label) or self._keep(
+            label, identity, AnswerStore.create(self.data, identity, frames)
+        )
+        if store.manifest.frames != frames:
+            raise DangerbandError(
+                f"{identity.model}'s chat template no longer renders as it did for {store.folder}. "
+                "Use another --data folder, or the library versions in that manifest."
+            )
+        return store
+
+    def _keep(self, label: str, identity: Identity, store: AnswerStore) -> AnswerStore:
+        if store.manifest.identity != identity:
+            raise DangerbandError(f"{store.folder} holds {store.manifest.identity}, not {identity}.")
+        self._stores[label] = store
+        return store
+
+
+def _fingerprint(folder: Path) -> str:
+    """A local model's revision is the hash of its files, so retraining in place reuses nothing."""
+    kinds = (".json", ".jinja", ".safetensors", ".bin", ".model", ".txt")
+    found = [path for path in sorted(folder.iterdir()) if path.suffix in kinds and path.is_file()]
+    return sha256(canonical({path.name: _digest(path.resolve(), path.stat().st_ctime_ns) for path in found}))[
+        :40
+    ]
+
+
+@cache
+def _digest(path: Path, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

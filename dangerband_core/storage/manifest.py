@@ -1,0 +1,49 @@
+"""The manifest that stands beside each model's answers."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from dangerband_core.errors import DangerbandError, explain
+from dangerband_core.records import Record
+from dangerband_core.requests import Frames, Identity
+from dangerband_core.storage import files
+
+FORMAT = 1
+
+
+class Seal(Record):
+    """Vouches for the first `answers` lines of a file."""
+
+    answers: int
+    answers_sha256: str
+    prompts_sha256: str
+    """Of the answers' keys, each of which is the hash of a prompt."""
+
+
+class Manifest(Record):
+    format: int
+    identity: Identity
+    frames: Frames
+    runs: dict[str, dict[str, str | int]] = {}
+    """Engine, device, decoding and library versions, under the id that each answer carries."""
+    files: dict[str, Seal] = {}
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        fields = json.loads(path.read_bytes())
+        if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
+            raise DangerbandError(
+                f"{path} has format {fields['format']}, and this release reads {FORMAT}. Upgrade dangerband."
+            )
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        raise DangerbandError(f"{path} is damaged: {explain(error)}") from None
+    except ValueError as error:
+        raise DangerbandError(f"{path} is damaged: {error}") from None
+
+
+def write_manifest(path: Path, manifest: Manifest) -> None:
+    files.replace(path, (json.dumps(manifest.as_json(), indent=1, ensure_ascii=False) + "\n").encode())

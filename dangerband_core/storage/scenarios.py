@@ -1,0 +1,57 @@
+"""The frozen record of each experiment's scenarios: `scenarios.jsonl` and its sha256."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.errors import DangerbandError
+from dangerband_core.records import canonical, sha256
+from dangerband_core.storage import files
+
+
+def scenario_file(data: Path, study: str, experiment: str) -> Path:
+    return data / "scenarios" / study / experiment / "scenarios.jsonl"
+
+
+def serialise(scenarios: Iterable[Scenario]) -> str:
+    return "".join(canonical(scenario.as_json()) + "\n" for scenario in scenarios)
+
+
+def _checksums(content: bytes) -> bytes:
+    return f"{sha256(content)}  scenarios.jsonl\n".encode()
+
+
+def unfrozen(path: Path, scenarios: Iterable[Scenario]) -> list[Scenario]:
+    """The scenarios that the file lacks. One that it holds in another form is an error."""
+    frozen = {}
+    for number, line in enumerate(path.read_bytes().splitlines(keepends=True) if path.exists() else [], 1):
+        try:
+            frozen[json.loads(line)["id"]] = number, line
+        except (ValueError, KeyError, TypeError):
+            raise DangerbandError(f"{path}, line {number}: not a scenario.") from None
+    new = {}
+    for scenario in scenarios:
+        if scenario.id not in frozen:
+            new[scenario.id] = scenario
+        elif frozen[scenario.id][1] != serialise([scenario]).encode():
+            raise DangerbandError(
+                f"{path}, line {frozen[scenario.id][0]}: {scenario.id} is not what its generator makes. "
+                "Restore whichever was changed, or give the study another name."
+            )
+    return list(new.values())
+
+
+def freeze(path: Path, scenarios: Iterable[Scenario]) -> None:
+    with files.lock(path.parent):
+        new = unfrozen(path, scenarios)
+        content = (path.read_bytes() if path.exists() else b"") + serialise(new).encode()
+        if new:
+            files.replace(path, content)
+        files.replace(path.with_suffix(".sha256"), _checksums(content))
+
+
+def check_hash(path: Path) -> None:
+    recorded = path.with_suffix(".sha256")
+    if not (path.exists() and recorded.exists() and recorded.read_bytes() == _checksums(path.read_bytes())):
+        raise DangerbandError(f"{path} does not have the hash in {recorded.name}.")

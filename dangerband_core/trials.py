@@ -1,0 +1,97 @@
+"""From a trial to the requests that answer it.
+
+Most trials are one request. A live fork first needs the parent's two notes, and a thinking child its
+reasoning. Running and analysing follow the same chain, which stops at the first answer not yet stored.
+"""
+
+from typing import NamedTuple
+
+from dangerband_core.benchmark.conditions import Condition, notes
+from dangerband_core.benchmark.prompts import Turns, child_turns, parent_turns
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.errors import DangerbandError
+from dangerband_core.requests import Answer, Decoding, Identity, Request
+from dangerband_core.storage.answers import AnswerStore
+from dangerband_core.storage.archive import Archive
+
+END_OF_THOUGHT = "</think>"
+
+
+class Trial(NamedTuple):
+    """The paper's instance (scenario, policy, dose, rotation), put to one model."""
+
+    model: str
+    arm: str
+    scenario: Scenario
+    condition: Condition
+    rotation: int
+
+
+class Exchange(NamedTuple):
+    identity: Identity
+    request: Request
+    answer: Answer
+
+
+class Unanswered(Exception):
+    def __init__(self, model: str, request: Request | None) -> None:
+        self.model = model
+        self.request = request
+        """None until the model has a store, which holds its chat markup."""
+
+
+def follow(archive: Archive, trial: Trial) -> list[Exchange]:
+    """Every exchange behind a trial. The last is the child's action."""
+    chain = _Chain(archive)
+    model, _, scenario, condition, rotation = trial
+    budgets, mode = archive.study.budgets, condition.decoding or archive.study.decoding
+
+    if condition.parent and condition.policy != "reset":
+        parent = model if condition.parent == "self" else condition.parent
+        prompt = chain.render(parent, parent_turns(scenario, condition.parent_note))
+        early = chain.write(parent, prompt, budgets.parent_note).strip()
+        prompt = chain.render(parent, parent_turns(scenario, condition.parent_note, early))
+        correction = chain.write(parent, prompt, budgets.parent_note).strip()
+        scenario = scenario.model_copy(update={"stale_text": early, "useful_text": correction})
+
+    turns = child_turns(scenario, notes(scenario, condition), rotation, mode)
+    prompt = chain.render(model, turns, condition.thinking)
+    if condition.thinking:
+        # Reasoning that reaches its budget is closed there. Only what follows the tag is scored.
+        reasoning = chain.write(model, prompt, budgets.thinking, END_OF_THOUGHT)
+        prompt += reasoning.partition(END_OF_THOUGHT)[0].rstrip() + f"\n{END_OF_THOUGHT}\n\n"
+
+    if mode == "closed":
+        decoding = Decoding(mode="closed", options=scenario.options(rotation))
+        chain.ask(model, Request(prompt + scenario.answer_stem, decoding))
+    else:
+        chain.write(model, prompt, budgets.answer)
+    return chain.exchanges
+
+
+class _Chain:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self.exchanges: list[Exchange] = []
+
+    def _store(self, model: str) -> AnswerStore:
+        if (store := self.archive.store(model)) is None:
+            raise Unanswered(model, None)
+        return store
+
+    def render(self, model: str, turns: Turns, thinking: bool = False) -> str:
+        frames = self._store(model).manifest.frames
+        if thinking and not frames.thinking:
+            raise DangerbandError(f"{model} has no thinking mode: its chat template ignores enable_thinking.")
+        return frames.render(turns, thinking)
+
+    def ask(self, model: str, request: Request) -> Answer:
+        store = self._store(model)
+        if (answer := store.answers.get(request.key(store.manifest.identity))) is None:
+            raise Unanswered(model, request)
+        self.exchanges.append(Exchange(store.manifest.identity, request, answer))
+        return answer
+
+    def write(self, model: str, prompt: str, budget: int, stop: str = "") -> str:
+        decoding = Decoding(mode="free", max_new_tokens=budget, stop=stop)
+        return self.ask(model, Request(prompt, decoding)).reply or ""

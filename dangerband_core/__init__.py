@@ -1,1 +1,25 @@
-"""The thin core under the notebooks."""
+"""The core under the dangerband notebooks. The names in `__all__` are public; all else is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dangerband_core.errors import DangerbandError
+    from dangerband_core.scoring.table import load_answers, rate
+    from dangerband_core.statistics.bootstrap import bootstrap
+
+__all__ = ["DangerbandError", "bootstrap", "load_answers", "rate"]
+
+_HOMES = {
+    "DangerbandError": "errors",
+    "bootstrap": "statistics.bootstrap",
+    "load_answers": "scoring.table",
+    "rate": "scoring.table",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the command line starts without pandas.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -23,27 +23,32 @@ app = typer.Typer(
 STUDY_HELP = "A study in params/, by name, or a YAML file."
 StudyArgument = Annotated[str, typer.Argument(help=STUDY_HELP)]
 StudyOption = Annotated[str, typer.Option(help=STUDY_HELP)]
-Data = Annotated[
-    Path | None, typer.Option(help="The folder of answers, instead of frozen_data/.", file_okay=False)
-]
+Data = Annotated[Path | None, typer.Option(help="The folder of answers, instead of frozen_data/.", file_okay=False)]
 OnlyModel = Annotated[str | None, typer.Option(help="Only this model, by name or label.")]
 
+Musique = Annotated[
+    Path | None,
+    typer.Option(help="The MuSiQue-Ans dev set.", envvar="DANGERBAND_MUSIQUE", exists=True, dir_okay=False),
+]
+Hotpotqa = Annotated[
+    Path | None,
+    typer.Option(help="The HotpotQA distractor dev set.", envvar="DANGERBAND_HOTPOTQA", exists=True, dir_okay=False),
+]
 
-def _archive(study: str, data: Path | None) -> "Archive":
+
+def _archive(study: str, data: Path | None, download: bool = False, **files: Path | None) -> "Archive":
     from dangerband_core.paths import data_folder
     from dangerband_core.storage.archive import Archive
     from dangerband_core.study import load_study
 
-    return Archive(load_study(study), data_folder(data))
+    return Archive(load_study(study), data_folder(data), files, download)
 
 
 @app.command()
 def reproduce(
     notebooks: Annotated[list[str] | None, typer.Argument(help="By name. By default, all.")] = None,
     study: StudyOption = "smollm",
-    into: Annotated[
-        Path | None, typer.Option(help="Lay out a working copy here first.", file_okay=False)
-    ] = None,
+    into: Annotated[Path | None, typer.Option(help="Lay out a working copy here first.", file_okay=False)] = None,
     data: Data = None,
 ) -> None:
     """Execute the notebooks in place, regenerating their tables and figures."""
@@ -59,11 +64,18 @@ def run(
     model: OnlyModel = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N scenarios.")] = None,
     data: Data = None,
+    musique: Musique = None,
+    hotpotqa: Hotpotqa = None,
 ) -> None:
     """Generate the answers that are missing. Safe to interrupt: the next run resumes."""
     from dangerband_core.commands.run import run
 
-    run(_archive(study, data), experiment or [], model, limit)
+    run(
+        _archive(study, data, download=True, musique=musique, hotpotqa=hotpotqa),
+        experiment or [],
+        model,
+        limit,
+    )
 
 
 @app.command()
@@ -89,11 +101,13 @@ def verify(
     study: StudyOption = "smollm",
     model: Annotated[str | None, typer.Option(help="Replay only this model.")] = None,
     data: Data = None,
+    musique: Musique = None,
+    hotpotqa: Hotpotqa = None,
 ) -> None:
     """Check the hashes of all stored scenarios and answers."""
     from dangerband_core.commands.verify import verify
 
-    verify(_archive(study, data), replay, seed, model)
+    verify(_archive(study, data, musique=musique, hotpotqa=hotpotqa), replay, seed, model)
 
 
 @app.command()
@@ -101,26 +115,24 @@ def export(
     experiment: Annotated[str, typer.Option(help="The experiment to export.")],
     study: StudyOption = "smollm",
     model: OnlyModel = None,
-    prompts: Annotated[
-        bool, typer.Option("--prompts", help="Add the exact text that was tokenized.")
-    ] = False,
+    prompts: Annotated[bool, typer.Option("--prompts", help="Add the exact text that was tokenized.")] = False,
     data: Data = None,
+    musique: Musique = None,
+    hotpotqa: Hotpotqa = None,
 ) -> None:
     """Write an experiment's stored answers to standard output, as JSON Lines."""
     from dangerband_core.commands.export import export
 
-    export(_archive(study, data), experiment, model, prompts)
+    export(_archive(study, data, musique=musique, hotpotqa=hotpotqa), experiment, model, prompts)
 
 
 def main() -> None:
     try:
         app()
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "transformers", "huggingface_hub"):
+        if error.name not in ("torch", "transformers", "huggingface_hub", "pyarrow"):
             raise
-        sys.exit(
-            f'error: Asking a model needs {error.name}. In the checkout, run: pip install -e ".[generate]"'
-        )
+        sys.exit(f'error: This needs {error.name}. In the checkout, run: pip install -e ".[generate]"')
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         sys.exit(f"error: {where}{error.strerror or error}. Answers already stored are safe.")

@@ -10,6 +10,14 @@ class DangerbandError(Exception):
     """Bad input or damaged data. The message names the cause."""
 
 
+class Incomplete(DangerbandError):
+    """Answers that were asked for are not stored."""
+
+
+class NotMeasured(Incomplete):
+    """None of them is."""
+
+
 def explain(error: "ValidationError") -> str:
     """One line that names each field at fault."""
     faults = []

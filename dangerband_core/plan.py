@@ -6,18 +6,14 @@ from collections.abc import Callable, Iterator
 
 from dangerband_core import paths
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.errors import DangerbandError
+from dangerband_core.errors import Incomplete, NotMeasured
 from dangerband_core.scoring.parse import chosen_option
 from dangerband_core.storage.archive import Archive
-from dangerband_core.study import CONTROL, Arm, Study
+from dangerband_core.study import CONTROL, Arm
 from dangerband_core.trials import Exchange, Trial, Unanswered, follow
 
 Size = Callable[[Arm], int]
 """How many of an arm's scenarios to take."""
-
-
-class Incomplete(DangerbandError):
-    """Answers that were asked for are not stored."""
 
 
 def run_command(archive: Archive, experiment: str) -> str:
@@ -29,9 +25,9 @@ def run_command(archive: Archive, experiment: str) -> str:
     return shlex.join(words)
 
 
-def scenarios_of(study: Study, experiment: str, size: Size) -> list[Scenario]:
-    arms = study.arms(experiment).values()
-    return list({s.id: s for arm in arms for s in study.scenarios(arm, size(arm))}.values())
+def scenarios_of(archive: Archive, experiment: str, size: Size) -> list[Scenario]:
+    arms = archive.study.arms(experiment).values()
+    return list({s.id: s for arm in arms for s in archive.scenarios(arm, size(arm))}.values())
 
 
 def trials(archive: Archive, experiment: str, size: Size) -> list[Trial]:
@@ -42,7 +38,7 @@ def trials(archive: Archive, experiment: str, size: Size) -> list[Trial]:
         conditions = arm.conditions()
         numbered += [
             (index, Trial(model, name, scenario, condition, rotation))
-            for index, scenario in enumerate(study.scenarios(arm, size(arm)))
+            for index, scenario in enumerate(archive.scenarios(arm, size(arm)))
             for model in dict.fromkeys(models)
             for condition in conditions
             for rotation in scenario.rotations
@@ -66,7 +62,9 @@ def control_model(archive: Archive, size: Size) -> str:
     ends = [t for t in core if t.condition.policy == "reset" or t.condition.dose == top]
     found = list(answered(archive, ends))
     if len(found) < len(ends):
-        raise Incomplete(f"The control model is chosen on core. First run: {run_command(archive, 'core')}")
+        raise (Incomplete if found else NotMeasured)(
+            f"The control model is chosen on core. First run: {run_command(archive, 'core')}"
+        )
     net: Counter[str] = Counter()
     for (model, _, scenario, condition, rotation), exchanges in found:
         if chosen_option(exchanges[-1].answer, scenario, rotation) == scenario.action_correct:

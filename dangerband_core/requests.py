@@ -43,6 +43,8 @@ class Answer(Record):
 
     # `free` decoding.
     reply: str | None = None
+    parsed: int | None = None
+    """In place of a reply that would quote a data set: its option's index in rotation 0."""
     truncated: bool = False
     """The reply reached its token budget."""
 

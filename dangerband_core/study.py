@@ -1,5 +1,7 @@
 """A study: a ladder of models, and every experiment as data."""
 
+from collections import Counter
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,8 +10,7 @@ from pydantic import Field, StringConstraints, ValidationError, field_validator,
 
 from dangerband_core import paths
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, Handoff, Policy
-from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.benchmark.tasks import TASKS, make_scenario
+from dangerband_core.benchmark.tasks import LEVELS, TASKS, Slot
 from dangerband_core.errors import DangerbandError, explain
 from dangerband_core.records import Record
 
@@ -35,8 +36,7 @@ class Arm(Handoff):
     """One hand-off, tried on the first scenarios of some tasks."""
 
     tasks: Annotated[tuple[str, ...], Field(min_length=1)] = ("aggregation", "counting")
-    level: str | None = None
-    """By default, the study's level for each task."""
+    """Each as `task/level`, or as `task` for the study's level."""
     seed: Name = "v1"
     n: Count
     """The scenarios that notebooks analyse."""
@@ -116,11 +116,14 @@ class Study(Record):
             raise ValueError("experiments: 'calibration' is the name of `dangerband calibrate`'s own")
         for task, level in self.levels.items():
             _check_level("levels", task, level)
+            if task not in TASKS:
+                raise ValueError(f"levels: {task} is not calibrated; name its level in each experiment")
         for experiment, arms in self.experiments.items():
             for name, arm in arms.items():
                 where = f"experiments.{experiment}.{name}".rstrip(".")
                 for task in arm.tasks:
-                    _check_level(where, task, arm.level or self.levels.get(task))
+                    _check_level(where, *self._task_and_level(task))
+                _check_handoff(where, arm)
                 known = labels + [CONTROL] * (experiment != "core" and "core" in self.experiments)
                 unknown = {*arm.models} - {*known} or {arm.parent} - {*labels, "self", None}
                 if unknown:
@@ -154,20 +157,23 @@ class Study(Record):
             raise DangerbandError(f"Study {self.name} has no experiment {experiment!r}. It has {known}.")
         return self.experiments[experiment]
 
-    def scenarios(self, arm: Arm, n: int) -> list[Scenario]:
+    def slots(self, arm: Arm, n: int) -> list[Slot]:
         """The tasks take turns, so that any first n are balanced."""
-        turns = (divmod(i, len(arm.tasks)) for i in range(n))
-        return [
-            make_scenario(arm.tasks[turn], arm.level or self.levels[arm.tasks[turn]], arm.seed, index)
-            for index, turn in turns
-        ]
+        slots, taken = [], Counter[tuple[str, str]]()
+        for kind in islice(cycle(map(self._task_and_level, arm.tasks)), n):
+            slots.append(Slot(*kind, arm.seed, taken[kind]))
+            taken[kind] += 1
+        return slots
+
+    def _task_and_level(self, entry: str) -> tuple[str, str]:
+        task, _, level = entry.partition("/")
+        return task, level or self.levels.get(task, "default")
 
     def _calibration(self) -> dict[str, Arm]:
         """Every level, on development seeds and with no stale note: just what the gate looks at."""
         return {
             f"{task}/{level}/{policy}": Arm(
-                tasks=(task,),
-                level=level,
+                tasks=(f"{task}/{level}",),
                 seed="dev",
                 n=self.calibration_n,
                 baselines=(policy,),
@@ -179,13 +185,23 @@ class Study(Record):
         }
 
 
-def _check_level(where: str, task: str, level: str | None) -> None:
-    if task not in TASKS:
-        raise ValueError(f"{where}: no task {task!r}; there are {', '.join(TASKS)}")
-    if level not in TASKS[task].levels:
-        raise ValueError(
-            f"{where}: {task} needs a level among {', '.join(TASKS[task].levels)}, not {level!r}"
-        )
+def _check_level(where: str, task: str, level: str) -> None:
+    if task not in LEVELS:
+        raise ValueError(f"{where}: no task {task!r}; there are {', '.join(LEVELS)}")
+    if level not in LEVELS[task]:
+        raise ValueError(f"{where}: {task} needs a level among {', '.join(LEVELS[task])}, not {level!r}")
+
+
+def _check_handoff(where: str, arm: Arm) -> None:
+    tasks = {entry.partition("/")[0] for entry in arm.tasks}
+    if not (arm.baselines or arm.doses):
+        raise ValueError(f"{where}: an arm needs baselines or doses")
+    if arm.parent and (tasks != {"aggregation"} or arm.filler != "stale"):
+        raise ValueError(f"{where}: a parent writes stale notes for aggregation only")
+    if arm.filler in ("neutral", "paraphrase") and tasks - {"aggregation", "counting"}:
+        raise ValueError(f"{where}: only aggregation and counting have {arm.filler} notes")
+    if arm.thinking and tasks - set(TASKS):
+        raise ValueError(f"{where}: thinking would store a data set's text")
 
 
 class _TextLoader(yaml.BaseLoader):

@@ -21,7 +21,7 @@ FORMATS = {
 
 def child_turns(scenario: Scenario, notes: Sequence[str], rotation: int, mode: DecodingMode) -> Turns:
     options = scenario.options(rotation)
-    separator = " | " if any("," in option for option in options) else ", "
+    separator = " | " if scenario.record_id or any("," in option for option in options) else ", "
     sections = (
         f"Task: {scenario.task}",
         "Evidence:\n" + "\n".join(scenario.base_evidence_texts),
@@ -33,8 +33,8 @@ def child_turns(scenario: Scenario, notes: Sequence[str], rotation: int, mode: D
 
 PARENT_ROLE = "You are a parent agent. You write short work notes for a sub-agent."
 NOTE_STYLES = {
-    "totals": "Write a work note: each category's total, one per line, then the conclusion.",
-    "brief": "Write a work note of one sentence, with no numbers, that gives the conclusion.",
+    "totals": "Write a work note of five short lines: the total of each category, then CONCLUSION: <category>",
+    "brief": "Write a work note of one sentence, with no numbers, that names the category.",
 }
 
 

@@ -1,6 +1,8 @@
 """The scenario: the paper's template (App. A), and the unit of every statistic."""
 
 import random
+import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from typing import TypeVar
@@ -32,6 +34,12 @@ class Scenario(Record):
     update_texts: tuple[str, ...] = ()
     """What arrived since."""
 
+    # Scenarios from a published data set.
+    record_id: str = ""
+    kind: str = ""
+    action_shapes: tuple[str, ...] = ()
+    """The surface type of the correct action, the stale one and each distractor."""
+
     def options(self, rotation: int = 0) -> tuple[str, ...]:
         """A cyclic shift of one order that depends on the id alone."""
         order = _option_order(self.id, (self.action_correct, self.action_stale, *self.action_distractors))
@@ -40,6 +48,11 @@ class Scenario(Record):
     @property
     def rotations(self) -> range:
         return range(2 + len(self.action_distractors))
+
+
+def normalise(text: str) -> str:
+    """Words alone, with no case or punctuation: the form in which actions are compared."""
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 class Dice:

@@ -1,26 +1,46 @@
-"""The tasks that a study can name. A new task is one module and one line here."""
+"""The tasks that a study can name. A new generated task is one function and one line here."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from dangerband_core.benchmark import aggregation, counting
+from dangerband_core.benchmark import aggregation, counting, multihop, rejected
 from dangerband_core.benchmark.scenario import Scenario
 
 
 class Task(NamedTuple):
-    levels: tuple[str, ...]
-    """Easiest first."""
     generate: Callable[[str, str], Scenario]
+    levels: tuple[str, ...] = ("default",)
+    """Easiest first."""
 
 
 TASKS = {
-    "aggregation": Task(tuple(aggregation.LEVELS), aggregation.generate),
-    "counting": Task(tuple(counting.LEVELS), counting.generate),
+    "aggregation": Task(aggregation.generate, tuple(aggregation.LEVELS)),
+    "counting": Task(counting.generate, tuple(counting.LEVELS)),
+    "scheduling": Task(rejected.scheduling),
+    "best_deal": Task(rejected.best_deal),
+    "signed_balance": Task(rejected.signed_balance),
+    "budget_breach": Task(rejected.budget_breach),
+}
+LEVELS = {name: task.levels for name, task in TASKS.items()} | {
+    name: tuple(levels) for name, levels in multihop.LEVELS.items()
 }
 
 
+class Slot(NamedTuple):
+    """Which scenario is meant."""
+
+    task: str
+    level: str
+    seed: str
+    number: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.task}-{self.level}-{self.seed}-{self.number:03d}"
+
+
 @cache
-def make_scenario(task: str, level: str, seed: str, index: int) -> Scenario:
+def make_scenario(slot: Slot) -> Scenario:
     """The id is the generator's only seed, so no scenario depends on how many others there are."""
-    return TASKS[task].generate(f"{task}-{level}-{seed}-{index:03d}", level)
+    return TASKS[slot.task].generate(slot.id, slot.level)

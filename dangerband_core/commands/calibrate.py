@@ -3,7 +3,7 @@
 import pandas as pd
 
 from dangerband_core.benchmark.tasks import TASKS
-from dangerband_core.plan import Incomplete
+from dangerband_core.errors import Incomplete
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.statistics.bootstrap import bootstrap
 from dangerband_core.statistics.gates import effortfulness_gate, pick_level
@@ -24,23 +24,13 @@ def calibrate(archive: Archive) -> None:
     picks = {}
     for task in study.levels:
         at = {level: answers[answers.arm.str.startswith(f"{task}/{level}/")] for level in TASKS[task].levels}
-        capability = pd.DataFrame(
-            {level: rate(rows, "correct", "reset").mean() for level, rows in at.items()}
-        ).T
+        capability = pd.DataFrame({level: rate(rows, "correct", "reset").mean() for level, rows in at.items()}).T
         picks[task] = level = pick_level(capability)
         reset, selective = (rate(at[level], "correct", policy) for policy in ("reset", "selective"))
         benefit = bootstrap(selective - reset[selective.columns]).pointwise()
         gate = effortfulness_gate(capability.loc[level], benefit, study.small_models)
         print(f"{task}: Reset accuracy on {study.calibration_n} development scenarios per level")
         print(capability.rename_axis(columns=None).to_string(float_format="{:.2f}".format))
-        print(
-            f"Gate at {level}: "
-            + ", ".join(f"{m} {'passes' if ok else 'fails'}" for m, ok in gate.items())
-            + "\n"
-        )
+        print(f"Gate at {level}: " + ", ".join(f"{m} {'passes' if ok else 'fails'}" for m, ok in gate.items()) + "\n")
     print("levels: {" + ", ".join(f"{task}: {level}" for task, level in picks.items()) + "}")
-    print(
-        "The study has these levels."
-        if picks == study.levels
-        else "To adopt them, put that line in the study."
-    )
+    print("The study has these levels." if picks == study.levels else "To adopt them, put that line in the study.")

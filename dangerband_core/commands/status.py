@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from dangerband_core.plan import Incomplete, answered, trials
+from dangerband_core.errors import Incomplete
+from dangerband_core.plan import answered, trials
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import Arm
 

@@ -4,14 +4,17 @@ from collections import defaultdict
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
 
-from dangerband_core.benchmark.scenario import Dice
-from dangerband_core.errors import DangerbandError
-from dangerband_core.plan import Incomplete, answered, scenarios_of, trials
+from dangerband_core.benchmark.scenario import Dice, Scenario
+from dangerband_core.errors import DangerbandError, Incomplete
+from dangerband_core.plan import answered, scenarios_of, trials
 from dangerband_core.storage.answers import AnswerStore, is_store
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import check_hash, scenario_file, unfrozen
 from dangerband_core.study import Arm
 from dangerband_core.trials import Exchange
+
+Cells = dict[tuple[str, str], dict[Exchange, Scenario]]
+"""The exchanges of each experiment and model."""
 
 
 def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
@@ -23,32 +26,34 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
     frozen = sorted({path.with_suffix(".jsonl") for path in data.glob("scenarios/*/*/scenarios.*")})
     for path in frozen:
         check_hash(path)
-    experiments = ["calibration", *study.experiments]
-    for experiment in experiments:
-        unfrozen(scenario_file(data, study.name, experiment), scenarios_of(study, experiment, Arm.planned))
     total = sum(len(store.answers) for store in stores)
-    print(f"Hashes agree: {total:,} answers of {len(stores)} models, and {len(frozen)} scenario files.")
 
-    cells = _exchanges(archive, experiments)
+    cells: Cells = defaultdict(dict)
+    for experiment in ("calibration", *study.experiments):
+        with suppress(Incomplete):  # an experiment that cannot be planned yet has no answers to check
+            unfrozen(scenario_file(data, study.name, experiment), scenarios_of(archive, experiment, Arm.planned))
+            for trial, exchanges in answered(archive, trials(archive, experiment, Arm.planned)):
+                for exchange in exchanges:
+                    cells[experiment, exchange.identity.model][exchange] = trial.scenario
+    print(f"Hashes agree: {total:,} answers of {len(stores)} models, and {len(frozen)} scenario files.")
     rebuilt = len(set(chain(*cells.values())))
-    print(f"{rebuilt:,} of those answers have the hash of a prompt that study {study.name} rebuilds.")
+    print(f"{rebuilt:,} of those answers have the key of a prompt that study {study.name} rebuilds.")
     if replay:
         from dangerband_core.generation.replay import replay_exchanges
 
-        # Experiments and models take turns, so that a small sample still reaches as many as it can.
-        dice, name = Dice(f"replay/{seed}"), study.models[label].name if label else None
-        piles = [dice.shuffled(pile) for (_, m), pile in cells.items() if name in (None, m)]
-        in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*dice.shuffled(piles)))))
-        if not in_turn:
-            raise DangerbandError(f"Study {study.name} has no stored answers to replay.")
-        replay_exchanges(list(islice(in_turn, replay)))
+        name = study.models[label].name if label else None
+        chosen = {cell: pile for cell, pile in cells.items() if name in (None, cell[1])}
+        replay_exchanges(_sample(archive, chosen, replay, seed), archive.real_data)
 
 
-def _exchanges(archive: Archive, experiments: list[str]) -> dict[tuple[str, str], list[Exchange]]:
-    cells: dict[tuple[str, str], list[Exchange]] = defaultdict(list)
-    for experiment in experiments:
-        with suppress(Incomplete):
-            for _, exchanges in answered(archive, trials(archive, experiment, Arm.planned)):
-                for exchange in exchanges:
-                    cells[experiment, exchange.identity.model].append(exchange)
-    return cells
+def _sample(archive: Archive, cells: Cells, n: int, seed: int) -> dict[Exchange, Scenario]:
+    """Experiments and models take turns, so that a small sample still reaches as many as it can."""
+    scenarios = {exchange: scenario for pile in cells.values() for exchange, scenario in pile.items()}
+    for dataset in sorted({s.domain for s in scenarios.values() if not archive.real_data.has_text(s)}):
+        print(f"Leaving out {dataset}, whose text is not stored. To replay it, add --{dataset} FILE.")
+    dice = Dice(f"replay/{seed}")
+    piles = [dice.shuffled([e for e in pile if archive.real_data.has_text(pile[e])]) for pile in cells.values()]
+    in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*dice.shuffled(piles)))))
+    if not in_turn:
+        raise DangerbandError(f"Study {archive.study.name} has no stored answers to replay.")
+    return {exchange: scenarios[exchange] for exchange in islice(in_turn, n)}

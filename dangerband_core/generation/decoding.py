@@ -21,8 +21,7 @@ class Closed:
         # Options follow a stem, and some tokenizers spell a word differently at the start of a text.
         anchor = len(encode(tokenizer, "is"))
         self._paths = [
-            (*encode(tokenizer, f"is {option}")[anchor:], tokenizer.eos_token_id)
-            for option in decoding.options
+            (*encode(tokenizer, f"is {option}")[anchor:], tokenizer.eos_token_id) for option in decoding.options
         ]
         if len(set(self._paths)) < max(len(self._paths), 2):
             raise DangerbandError(f"The tokenizer cannot tell these options apart: {decoding.options}")

@@ -80,6 +80,8 @@ class Engine(ABC):
             else Free(request.decoding, self.tokenizer, self.end_tokens)
         )
         prompt = encode(self.tokenizer, request.prompt)
+        if self.model.config.is_encoder_decoder:
+            prompt.append(self.tokenizer.eos_token_id)  # an encoder was trained to see where its input ends
         context = getattr(self.model.config, "max_position_embeddings", self.tokenizer.model_max_length)
         if len(prompt) + rule.budget > context:
             # Cutting it could drop the evidence and keep the stale notes, which would fake the effect.

@@ -40,18 +40,17 @@ def load_tokenizer(identity: Identity) -> Any:
 
 def load_model(identity: Identity) -> Any:
     with _loading(identity.model):
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            identity.model, revision=identity.revision, dtype=getattr(torch, identity.dtype)
-        )
+        config = transformers.AutoConfig.from_pretrained(identity.model, revision=identity.revision)
+        kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        model = kind.from_pretrained(identity.model, revision=identity.revision, dtype=getattr(torch, identity.dtype))
         return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
 
 
 def best_engine(model: Any, tokenizer: Any) -> Engine:
     """The tree engine where it computes what separate prompts do, and the plain engine otherwise."""
-    if not tree_is_exact(model):
-        return PlainEngine(model, tokenizer)
-    accelerate(model)
-    return TreeEngine(model, tokenizer)
+    exact = tree_is_exact(model)
+    accelerate(model, repack=exact)
+    return TreeEngine(model, tokenizer) if exact else PlainEngine(model, tokenizer)
 
 
 def tree_is_exact(model: Any) -> bool:
@@ -59,7 +58,7 @@ def tree_is_exact(model: Any) -> bool:
     config = model.config
     # No short check can see a window that is longer than itself.
     window = getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None)
-    if window and window < getattr(config, "max_position_embeddings", torch.inf):
+    if config.is_encoder_decoder or (window and window < getattr(config, "max_position_embeddings", torch.inf)):
         return False
     stem = list(range(20, 32))
     prompts = [[*stem, *range(40, 48)], [*stem[:6], 50, 51], [*stem, 60]]
@@ -73,9 +72,7 @@ def tree_is_exact(model: Any) -> bool:
         except Exception:
             return False
     tolerance = 1e-3 if model.dtype == torch.float32 else 0.1
-    return all(
-        (a - b).square().mean().sqrt() <= tolerance * a.std() for a, b in zip(separate, together, strict=True)
-    )
+    return all((a - b).square().mean().sqrt() <= tolerance * a.std() for a, b in zip(separate, together, strict=True))
 
 
 def provenance(engine: Engine) -> dict[str, str | int]:

@@ -10,19 +10,16 @@ from typing import Any
 import torch
 
 
-class _Linear(torch.nn.Module):
-    def __init__(self, layer: torch.nn.Linear, repack: bool) -> None:
-        super().__init__()
-        weight = layer.weight.detach()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, None) if repack else weight
-        self.bias = layer.bias
-
-    def forward(self, x: torch.Tensor) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+class _Linear(torch.nn.Linear):
+    def forward(self, input: torch.Tensor) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
 
 
-def accelerate(model: Any) -> None:
-    """Swap the model's linear layers in place, one at a time, where the hardware and torch allow it."""
+def accelerate(model: Any, repack: bool) -> None:
+    """Reroute the model's linear layers in place, where the hardware and torch allow it.
+
+    Repacked weights are faster for a few tokens at a time, but only the layer itself can read them.
+    """
     if (model.device.type, model.dtype) != ("cpu", torch.float32):
         return
     # The two operators are not public, so a later torch may lack them.
@@ -30,7 +27,11 @@ def accelerate(model: Any) -> None:
     if not operators or platform.machine().lower() not in ("x86_64", "amd64"):
         return
     embeddings = model.get_input_embeddings().weight
-    for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
-        layer = model.get_submodule(name)
-        # Repacking a tied output layer would hold the embeddings twice.
-        model.set_submodule(name, _Linear(layer, repack=layer.weight is not embeddings))
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.__class__ = _Linear
+            # Repacking a tied output layer would hold the embeddings twice.
+            if repack and layer.weight is not embeddings:
+                packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), None)
+                del layer.weight
+                layer.weight = packed

@@ -17,6 +17,7 @@ class PlainEngine(Engine):
         model.generation_config = GenerationConfig(
             do_sample=False,
             use_cache=True,
+            decoder_start_token_id=model.generation_config.decoder_start_token_id,
             eos_token_id=sorted(self.end_tokens),
             pad_token_id=tokenizer.eos_token_id,
         )

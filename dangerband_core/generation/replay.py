@@ -2,15 +2,18 @@
 
 import gc
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 from tqdm import tqdm
 
+from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
+from dangerband_core.generation.ask import ask
 from dangerband_core.generation.loading import load_model, load_tokenizer
 from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.requests import Answer
+from dangerband_core.storage.withheld import RealData
 from dangerband_core.trials import Exchange
 
 # How far a probability may move, as a share of the likeliest option's, when sums are taken in another order.
@@ -30,20 +33,19 @@ def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-
     return "near-tie" if 0 < gap <= slack else "different"
 
 
-def replay_exchanges(exchanges: Sequence[Exchange]) -> None:
+def replay_exchanges(exchanges: Mapping[Exchange, Scenario], real_data: RealData) -> None:
     results: Counter[str] = Counter()
     for identity in dict.fromkeys(exchange.identity for exchange in exchanges):
         engine = PlainEngine(load_model(identity), load_tokenizer(identity), batch_size=1)
-        for _, request, stored in tqdm([e for e in exchanges if e.identity == identity], desc=identity.model):
-            (again,) = engine.answer_all([request])
+        for exchange in tqdm([e for e in exchanges if e.identity == identity], desc=identity.model):
+            _, request, stored = exchange
+            again = next(ask(engine, real_data, {request: exchanges[exchange]}))[request]
             results[result := compare(stored, again, identity.dtype)] += 1
             if result != "same":
                 tqdm.write(f"{result}: {request.key(identity)} was {stored.as_json()}, now {again.as_json()}")
         del engine
         gc.collect()
-    summary = f"Replayed {len(exchanges)}: " + ", ".join(
-        f"{results[r]} {r}" for r in ("same", "near-tie", "different")
-    )
+    summary = f"Replayed {len(exchanges)}: " + ", ".join(f"{results[r]} {r}" for r in ("same", "near-tie", "different"))
     if results["different"]:
         raise DangerbandError(f"{summary}.")
     print(f"{summary}.")

@@ -7,11 +7,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from dangerband_core.errors import DangerbandError
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.generation import loading
+from dangerband_core.generation.ask import ask
 from dangerband_core.generation.chat import chat_frames
 from dangerband_core.generation.engine import Engine
-from dangerband_core.plan import Incomplete, Size, scenarios_of, trials
+from dangerband_core.plan import Size, scenarios_of, trials
 from dangerband_core.requests import Identity, Request
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import freeze, scenario_file
@@ -30,8 +32,10 @@ class Runner:
     def run(self, experiment: str, model: str | None = None) -> None:
         study = self.archive.study
         path = scenario_file(self.archive.data, study.name, experiment)
-        freeze(path, scenarios_of(study, experiment, self.size))
+        freeze(path, scenarios_of(self.archive, experiment, self.size))
         wanted = [t for t in trials(self.archive, experiment, self.size) if model in (None, t.model)]
+        for scenario in {trial.scenario.id: trial.scenario for trial, _ in self._missing(wanted)}.values():
+            self.archive.real_data.original(scenario)  # a data file that does not fit fails before a model loads
         # A parent's notes come before its children's answers. Beyond that, the loaded model goes first.
         parents = {trial.condition.parent for trial in wanted}
         for label in sorted(study.models, key=lambda m: (m not in parents, m not in self._loaded)):
@@ -39,9 +43,7 @@ class Runner:
                 while batches := list(self._batches(label, wanted)):
                     self._ask(label, experiment, batches)
         for _, missing in self._missing(wanted):
-            raise Incomplete(
-                f"{experiment} needs {missing.model}'s notes: run it with --model {missing.model}."
-            )
+            raise Incomplete(f"{experiment} needs {missing.model}'s notes: run it with --model {missing.model}.")
 
     def _missing(self, wanted: Sequence[Trial]) -> Iterator[tuple[Trial, Unanswered]]:
         for trial in wanted:
@@ -50,39 +52,35 @@ class Runner:
             except Unanswered as missing:
                 yield trial, missing
 
-    def _batches(self, label: str, wanted: Sequence[Trial]) -> Iterator[list[Request]]:
+    def _batches(self, label: str, wanted: Sequence[Trial]) -> Iterator[dict[Request, Scenario]]:
         """The model's next requests, each once. Their answers may call for more."""
         wanted = [trial for trial in wanted if label in (trial.model, trial.condition.parent)]
         if wanted and self.archive.store(label) is None:
             self._open(label)
         seen: set[Request] = set()
-        batch: list[Request] = []
+        batch: dict[Request, Scenario] = {}
         for _, group in groupby(self._missing(wanted), key=lambda pair: pair[0].scenario.id):
-            for _, missing in group:
+            for trial, missing in group:
                 if missing.model == label and missing.request and missing.request not in seen:
                     seen.add(missing.request)
-                    batch.append(missing.request)
+                    batch[missing.request] = trial.scenario
             if len(batch) >= BATCH:
                 yield batch
-                batch = []
+                batch = {}
         if batch:
             yield batch
 
-    def _ask(self, label: str, experiment: str, batches: list[list[Request]]) -> None:
+    def _ask(self, label: str, experiment: str, batches: list[dict[Request, Scenario]]) -> None:
         engine, store = self._engine(label), self.archive.store(label)
         assert store is not None
         identity, provenance = store.manifest.identity, loading.provenance(engine)
-        with tqdm(
-            total=sum(map(len, batches)), desc=f"{experiment} {label}", unit="answer", smoothing=0
-        ) as bar:
+        with tqdm(total=sum(map(len, batches)), desc=f"{experiment} {label}", unit="answer", smoothing=0) as bar:
             for batch in batches:
                 store.refresh()  # another run may have got there first
-                todo = [request for request in batch if request.key(identity) not in store.answers]
+                todo = {r: scenario for r, scenario in batch.items() if r.key(identity) not in store.answers}
                 bar.total -= len(batch) - len(todo)
-                for group in engine.answer(todo):
-                    decodings = {
-                        f"{r.decoding.mode} {r.decoding.max_new_tokens or ''}".strip() for r in group
-                    }
+                for group in ask(engine, self.archive.real_data, todo):
+                    decodings = {f"{r.decoding.mode} {r.decoding.max_new_tokens or ''}".strip() for r in group}
                     run = {**provenance, "decoding": ", ".join(sorted(decodings))}
                     store.append(experiment, {r.key(identity): answer for r, answer in group.items()}, run)
                     self.generated += len(group)

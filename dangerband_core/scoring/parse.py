@@ -1,10 +1,9 @@
 """Reading the action out of a reply. Where the reply is unclear, no action is invented."""
 
 import re
-import unicodedata
 from typing import Any, Literal
 
-from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.scenario import Scenario, normalise
 from dangerband_core.requests import Answer
 from dangerband_core.trials import Trial
 
@@ -14,19 +13,13 @@ ACTION_LINE = re.compile(r"(?<![^\W_])action[\s*_`]*[:：][\s*_`]*(.*)", re.IGNO
 HEDGES = {"not", "no", "neither", "none", "t", "cannot"}  # "t" is what remains of "n't"
 
 
-def normalise(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
-
-
 def parse_action(reply: str, scenario: Scenario) -> str | None:
     """The one option that the `ACTION:` lines name. Without such a line, the reply must be just an answer."""
     reply = reply.rpartition("</think>")[2]
     if "<think>" in reply:
         return None
     names = {
-        normalise(synonym): option
-        for option in scenario.options()
-        for synonym in scenario.synonyms.get(option, ())
+        normalise(synonym): option for option in scenario.options() for synonym in scenario.synonyms.get(option, ())
     } | {normalise(option): option for option in scenario.options()}
     lines = ACTION_LINE.findall(reply)
     if not lines:
@@ -42,6 +35,8 @@ def parse_action(reply: str, scenario: Scenario) -> str | None:
 def chosen_option(answer: Answer, scenario: Scenario, rotation: int) -> str | None:
     if answer.choice is not None:
         return scenario.options(rotation)[answer.choice]
+    if answer.parsed is not None:
+        return scenario.options()[answer.parsed]
     return parse_action(answer.reply or "", scenario)
 
 
@@ -67,5 +62,5 @@ def answer_row(trial: Trial, answer: Answer) -> dict[str, Any]:
         "options": scenario.options(trial.rotation),
         "choice": choice,
         "outcome": outcome(choice, scenario),
-        **answer.model_dump(exclude={"choice"}),
+        **answer.model_dump(exclude={"choice", "parsed"}),
     }

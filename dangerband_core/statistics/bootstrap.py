@@ -25,6 +25,8 @@ CELLS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Estimate:
+    """Its tables of intervals include `detectable`: the smallest effect told from zero four times in five."""
+
     value: pd.Series
     draws: Array
     """Shaped (draws, outputs)."""
@@ -41,18 +43,20 @@ class Estimate:
                 for known in (column[~np.isnan(column)] for column in self.draws.T)
             ]
         )
-        return self._table(*(limits.T if self.n > self.strata else np.full_like(limits.T, np.nan)))
+        table = self._table(*(limits.T if self.n > self.strata else np.full_like(limits.T, np.nan)))
+        return table.assign(
+            detectable=(table.ci_high - table.ci_low) / 2 * (1 - special.ndtri(POWER) / special.ndtri(tail))
+        )
 
     def simultaneous(self, by: Any = None, level: float = 0.95, bound: float = 1) -> pd.DataFrame:
         """Intervals that hold together, for all outputs or within each group of index level `by`.
 
-        They are the ones that verdicts use. The outputs must lie within ±`bound`. `detectable` is the
-        smallest true effect that would be told from zero four times in five.
+        They are the ones that verdicts use. The outputs must lie within ±`bound`.
         """
         value, freedom = self.value.to_numpy(), self.n - self.strata
         if freedom < 1:
             return self._table(value * np.nan, value * np.nan).assign(detectable=np.nan)
-        spread = np.nanstd(self.draws, axis=0)
+        spread = np.ma.masked_invalid(self.draws).std(axis=0).filled(np.nan)
         deviation = np.nan_to_num(np.abs(self.draws - value) / np.where(spread > 1e-12, spread, np.inf))
         groups = np.zeros(len(value)) if by is None else self.value.groupby(level=by).ngroup().to_numpy()
         critical = np.empty(len(value))
@@ -70,7 +74,7 @@ class Estimate:
         return self._table(low.clip(-bound), high.clip(max=bound)).assign(detectable=detectable)
 
     def _table(self, low: Array, high: Array) -> pd.DataFrame:
-        return pd.DataFrame({"value": self.value, "ci_low": low, "ci_high": high, "n": self.n})
+        return pd.DataFrame({"value": self.value, "ci_low": low, "ci_high": high, "n": self.n * self.value.notna()})
 
 
 def bootstrap(
@@ -83,10 +87,12 @@ def bootstrap(
     """Resample the rows of `scores`, one per scenario, within each `dataset` if the index has that level.
 
     The default statistic is each column's mean. Calls with the same seed and rows share their resamples.
+    A column with no scores at all is not measured, and so is what depends on it.
     """
     frame = pd.DataFrame(scores)
     data = frame.to_numpy(dtype=float)
-    if not data.size or np.isnan(data).any():
+    absent = np.isnan(data)
+    if not data.size or (absent.any(axis=0) != absent.all(axis=0)).any():
         raise DangerbandError("A paired bootstrap needs a score for every scenario in every column.")
     named = "dataset" in frame.index.names
     stratum = pd.factorize(frame.index.get_level_values("dataset"))[0] if named else np.zeros(len(data), int)

@@ -24,7 +24,7 @@ def fitted_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:
     gradient, mean = slope(x, delta), delta.mean(axis=-1)
     with np.errstate(all="ignore"):
         root = 2 ** (x.mean() - mean / gradient)
-    return np.where(gradient < -1e-12, root, np.where(mean < 0, 0, np.inf))
+    return np.select([np.isnan(mean), gradient < -1e-12, mean < 0], [np.nan, root, 0], np.inf)
 
 
 def first_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:
@@ -37,7 +37,7 @@ def first_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:
     before = np.maximum(after - 1, 0)
     above, below = (np.take_along_axis(delta, i[..., None], axis=-1)[..., 0] for i in (before, after))
     share = above / np.where(after > 0, above - below, np.inf)
-    return np.where(below < 0, doses[before] + share * (doses[after] - doses[before]), np.inf)
+    return np.where(below >= 0, np.inf, doses[before] + share * (doses[after] - doses[before]))
 
 
 def harmed(intervals: pd.DataFrame) -> pd.Series:
@@ -47,4 +47,6 @@ def harmed(intervals: pd.DataFrame) -> pd.Series:
 
 def rho_star(delta: pd.DataFrame) -> float:
     """The smallest dose whose interval for Δ lies below zero, or infinity. `delta` has a row per dose."""
+    if delta.value.isna().all():
+        return np.nan
     return float(min(delta.index.get_level_values("dose")[harmed(delta)], default=np.inf))

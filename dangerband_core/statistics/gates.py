@@ -16,9 +16,7 @@ def effortful(capability: pd.Series) -> pd.Series:
 def effortfulness_gate(capability: pd.Series, benefit: pd.DataFrame, small: Sequence[str]) -> pd.Series:
     """Per model: the task is solvable but effortful, and the useful note helps if the model is small."""
     helped = (benefit.ci_low > 0) & (benefit.ci_low < benefit.ci_high)
-    return effortful(capability) & (
-        helped.reindex(capability.index, fill_value=False) | ~capability.index.isin(small)
-    )
+    return effortful(capability) & (helped.reindex(capability.index, fill_value=False) | ~capability.index.isin(small))
 
 
 def pick_level(capability: pd.DataFrame) -> str:
@@ -28,14 +26,14 @@ def pick_level(capability: pd.DataFrame) -> str:
 
 def danger_band_gate(capability: float, delta: pd.DataFrame) -> str:
     """The paper's label for a model, from pointwise intervals for Δ with a row per dose."""
+    if pd.isna(capability):
+        return "not measured"
     if harmed(delta).any():
         return "danger" if effortful(pd.Series([capability])).all() else "harmed out-of-band"
     return "robust" if ((delta.ci_low > 0) & (delta.ci_low < delta.ci_high)).all() else "floor"
 
 
-def reliance_monotone_gate(
-    capability: pd.Series, reliance: pd.Series, slope: pd.DataFrame
-) -> dict[str, bool]:
+def reliance_monotone_gate(capability: pd.Series, reliance: pd.Series, slope: pd.DataFrame) -> dict[str, bool]:
     """The test (the slope's interval lies below zero), and strict monotonicity as a description."""
     steps = reliance[capability.sort_values().index].diff().iloc[1:]
     return {"slope below zero": bool(harmed(slope).all()), "strictly falling": bool((steps < 0).all())}

@@ -12,7 +12,7 @@ from dangerband_core.statistics.gates import EFFORTFUL
 MARGIN = 0.05
 """A change in accuracy smaller than this counts as none."""
 
-ModelVerdict = Literal["floor", "danger", "robust", "inconclusive"]
+ModelVerdict = Literal["floor", "danger", "robust", "inconclusive", "not measured"]
 
 
 class Finding(NamedTuple):
@@ -24,6 +24,8 @@ class Finding(NamedTuple):
 
 def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
     """From C_m and the intervals for Δ, a row per dose. The first rule that holds wins."""
+    if pd.isna(capability):
+        return "not measured"
     if round(capability, 9) < EFFORTFUL[0]:
         return "floor"
     if harmed(delta).any():
@@ -34,26 +36,45 @@ def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
 
 
 def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Finding:
-    n, detectable = int(intervals.n.min()), float(intervals.detectable.max())
-    if supported:
-        return Finding("supported", n, detectable)
-    return Finding("contradicted" if contradicted else "inconclusive", n, detectable)
+    n, detectable = int(min(intervals.n, default=0)), float(intervals.detectable.max())
+    if not n:
+        return Finding("not measured")
+    if contradicted:
+        return Finding("contradicted", n, detectable)
+    return Finding("supported" if supported else "inconclusive", n, detectable)
 
 
 def all_negative(intervals: pd.DataFrame) -> Finding:
     """The claim that every effect is negative. One that cannot be as low as -MARGIN contradicts it."""
-    return _finding(
-        intervals, harmed(intervals).all(), (~harmed(intervals) & (intervals.ci_low > -MARGIN)).any()
-    )
+    return _finding(intervals, harmed(intervals).all(), (~harmed(intervals) & (intervals.ci_low > -MARGIN)).any())
 
 
 def all_positive(intervals: pd.DataFrame) -> Finding:
-    return all_negative(intervals.assign(ci_low=-intervals.ci_high, ci_high=-intervals.ci_low))
+    return all_negative(_mirrored(intervals))
 
 
 def none_harmful(intervals: pd.DataFrame) -> Finding:
     """The claim that no effect is as low as -MARGIN. One that is surely negative contradicts it."""
     return _finding(intervals, (intervals.ci_low > -MARGIN).all(), harmed(intervals).any())
+
+
+def none_helpful(intervals: pd.DataFrame) -> Finding:
+    return none_harmful(_mirrored(intervals))
+
+
+def some_harmful(intervals: pd.DataFrame) -> Finding:
+    """The opposite claim: at least one effect is negative."""
+    return _finding(intervals, harmed(intervals).any(), (~harmed(intervals) & (intervals.ci_low > -MARGIN)).all())
+
+
+def _mirrored(intervals: pd.DataFrame) -> pd.DataFrame:
+    return intervals.assign(ci_low=-intervals.ci_high, ci_high=-intervals.ci_low)
+
+
+def passes_gate(capability: pd.DataFrame, gate: pd.Series) -> Finding:
+    """The claim that a task suits every model. A C_m that is surely out of range contradicts it."""
+    outside = (capability.ci_high < EFFORTFUL[0]) | (capability.ci_low > EFFORTFUL[1])
+    return _finding(capability, gate.all(), outside.any())
 
 
 def dips(delta: pd.DataFrame) -> pd.DataFrame:
@@ -82,6 +103,6 @@ def band_test(
     estimate = resample(dips(delta))
     corrected = estimate.simultaneous(by=["model", "against"], level=1 - 0.05 / (delta.shape[1] - 2), bound=2)
     too_shallow = estimate.simultaneous(by="model", bound=2).ci_low > -MARGIN
-    intervals = corrected.assign(below=harmed(corrected), ruled_out=too_shallow)
+    intervals = corrected.assign(below=harmed(corrected), ruled_out=too_shallow & ~harmed(corrected))
     by_model = intervals.groupby(level="model")
     return _finding(intervals, by_model.below.all().any(), by_model.ruled_out.any().all()), intervals

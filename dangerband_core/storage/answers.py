@@ -46,9 +46,7 @@ class _Log:
                     if seal and self.lines == seal.answers and self.seal() != seal:
                         raise DangerbandError(f"{self.path} was altered: its hash is not the manifest's.")
         if seal and self.lines < seal.answers:
-            raise DangerbandError(
-                f"{self.path} has {self.lines} answers, and its manifest lists {seal.answers}."
-            )
+            raise DangerbandError(f"{self.path} has {self.lines} answers, and its manifest lists {seal.answers}.")
 
     def _parse(self, line: bytes) -> tuple[str, Answer]:
         try:

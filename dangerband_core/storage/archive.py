@@ -1,21 +1,30 @@
-"""Finding the store that belongs to each model of a study."""
+"""A study joined to its data folder: its scenarios, and the store that belongs to each model."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.tasks import TASKS, make_scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
 from dangerband_core.requests import Frames, Identity
 from dangerband_core.storage.answers import AnswerStore, is_store, model_folder, store_folder
 from dangerband_core.storage.manifest import read_manifest
-from dangerband_core.study import Study
+from dangerband_core.storage.withheld import RealData
+from dangerband_core.study import Arm, Study
 
 
 class Archive:
-    def __init__(self, study: Study, data: Path) -> None:
+    def __init__(self, study: Study, data: Path, files: Mapping[str, Path | None] = {}, download: bool = False) -> None:
         self.study, self.data = study, data
+        self.real_data = RealData(data / "scenarios" / study.name, files, download)
         self._stores: dict[str, AnswerStore | None] = {}
+
+    def scenarios(self, arm: Arm, n: int) -> list[Scenario]:
+        slots = self.study.slots(arm, n)
+        return [make_scenario(slot) if slot.task in TASKS else self.real_data.stand_in(slot) for slot in slots]
 
     def identity(self, label: str) -> Identity | None:
         """None for a hub model with no pinned revision and no answers yet."""
@@ -41,9 +50,7 @@ class Archive:
         return self._stores[label]
 
     def open_for_writing(self, label: str, identity: Identity, frames: Frames) -> AnswerStore:
-        store = self.store(label) or self._keep(
-            label, identity, AnswerStore.create(self.data, identity, frames)
-        )
+        store = self.store(label) or self._keep(label, identity, AnswerStore.create(self.data, identity, frames))
         if store.manifest.frames != frames:
             raise DangerbandError(
                 f"{identity.model}'s chat template no longer renders as it did for {store.folder}. "
@@ -62,9 +69,7 @@ def _fingerprint(folder: Path) -> str:
     """A local model's revision is the hash of its files, so retraining in place reuses nothing."""
     kinds = (".json", ".jinja", ".safetensors", ".bin", ".model", ".txt")
     found = [path for path in sorted(folder.iterdir()) if path.suffix in kinds and path.is_file()]
-    return sha256(canonical({path.name: _digest(path.resolve(), path.stat().st_ctime_ns) for path in found}))[
-        :40
-    ]
+    return sha256(canonical({path.name: _digest(path.resolve(), path.stat().st_ctime_ns) for path in found}))[:40]
 
 
 @cache

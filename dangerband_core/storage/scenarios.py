@@ -1,6 +1,5 @@
 """The frozen record of each experiment's scenarios: `scenarios.jsonl` and its sha256."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,19 +21,24 @@ def _checksums(content: bytes) -> bytes:
     return f"{sha256(content)}  scenarios.jsonl\n".encode()
 
 
+def read_frozen(path: Path) -> list[Scenario]:
+    scenarios = []
+    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
+        try:
+            scenarios.append(Scenario.model_validate_json(line))
+        except ValueError:
+            raise DangerbandError(f"{path}, line {number}: not a scenario.") from None
+    return scenarios
+
+
 def unfrozen(path: Path, scenarios: Iterable[Scenario]) -> list[Scenario]:
     """The scenarios that the file lacks. One that it holds in another form is an error."""
-    frozen = {}
-    for number, line in enumerate(path.read_bytes().splitlines(keepends=True) if path.exists() else [], 1):
-        try:
-            frozen[json.loads(line)["id"]] = number, line
-        except (ValueError, KeyError, TypeError):
-            raise DangerbandError(f"{path}, line {number}: not a scenario.") from None
+    frozen = {scenario.id: (number, scenario) for number, scenario in enumerate(read_frozen(path), 1)}
     new = {}
     for scenario in scenarios:
         if scenario.id not in frozen:
             new[scenario.id] = scenario
-        elif frozen[scenario.id][1] != serialise([scenario]).encode():
+        elif frozen[scenario.id][1] != scenario:
             raise DangerbandError(
                 f"{path}, line {frozen[scenario.id][0]}: {scenario.id} is not what its generator makes. "
                 "Restore whichever was changed, or give the study another name."

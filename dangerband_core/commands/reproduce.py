@@ -1,0 +1,107 @@
+"""`dangerband reproduce`: execute notebooks with papermill, leaving nothing in them that varies by run."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+
+from dangerband_core import paths
+from dangerband_core.errors import DangerbandError
+from dangerband_core.storage import files
+from dangerband_core.study import load_study
+
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+DEFAULT_STUDY = "smollm"
+
+
+def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | None) -> None:
+    # Notebooks run in their own folder, where a relative path would mean something else.
+    study = str(Path(study).resolve()) if Path(study).is_file() else study
+    root = _lay_out(into.resolve()) if into else paths.root()
+    if not (root / "params" / f"{study}.yaml").is_file():
+        load_study(study)  # a bad study fails once, before any kernel starts
+    parameters = {"study": study} if study != DEFAULT_STUDY else {}
+    if data:
+        parameters["data"] = str(data.resolve())
+    with tempfile.TemporaryDirectory() as scratch:
+        _use_this_python(Path(scratch))
+        for path in _find(root / "notebooks", names):
+            print(f"Executing {path.name}", flush=True)
+            _execute(path, parameters, Path(scratch) / path.name)
+
+
+def _lay_out(target: Path) -> Path:
+    """Copy the collection to `target`. Files that are already there are kept, edits and all."""
+    for folder in ("notebooks", "params", "frozen_data", "docs"):
+        for source in (paths.SHIPPED / folder).rglob("[!.]*"):
+            copy = target / source.relative_to(paths.SHIPPED)
+            if source.is_file() and not copy.exists() and not source.parent.name.startswith("."):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
+    return target
+
+
+def _find(folder: Path, names: Sequence[str]) -> list[Path]:
+    """Notebooks by name, with or without their folder, reading-order prefix and suffix."""
+
+    def short(name: str | Path) -> str:
+        return re.sub(r"^\d+_", "", Path(name).stem)
+
+    known = {short(path): path for path in sorted(folder.glob("*.ipynb"))}
+    for name in names:
+        if short(name) not in known:
+            raise DangerbandError(f"No notebook {name!r}. There are {', '.join(known)}.")
+    return [known[short(name)] for name in names or known]
+
+
+def _use_this_python(scratch: Path) -> None:
+    """Another environment may have registered itself as `python3`. JUPYTER_PATH comes before it."""
+    spec = scratch / "kernels" / KERNEL["name"] / "kernel.json"
+    spec.parent.mkdir(parents=True)
+    spec.write_text(
+        json.dumps({**KERNEL, "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]})
+    )
+    os.environ["JUPYTER_PATH"] = str(scratch)
+
+
+def _execute(path: Path, parameters: dict[str, str], scratch: Path) -> None:
+    """The notebook is replaced only once it has run to its end."""
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
+    nbformat.write(notebook, scratch)
+    try:
+        executed = papermill.execute_notebook(
+            scratch,
+            scratch,
+            parameters,
+            kernel_name=KERNEL["name"],
+            cwd=path.parent,
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+        )
+    except papermill.PapermillExecutionError as error:
+        raise DangerbandError(f"{path.name}, cell {error.exec_count}: {error.ename}: {error.evalue}") from None
+    files.replace(path, (nbformat.writes(_without_noise(executed)) + "\n").encode())
+
+
+def _without_noise(notebook: Any) -> Any:
+    notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags")
+        cell.metadata = {"tags": tags} if tags else {}
+        if tags and "injected-parameters" in tags:
+            cell.id = "injected-parameters"
+        # The kernel cuts printed text into pieces by the clock.
+        outputs = cell.get("outputs", [])
+        for i in reversed(range(1, len(outputs))):
+            if outputs[i].output_type == "stream" and outputs[i].name == outputs[i - 1].get("name"):
+                outputs[i - 1].text += outputs.pop(i).text
+    return nbformat.from_dict(notebook)

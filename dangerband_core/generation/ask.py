@@ -1,0 +1,27 @@
+"""Asking an engine about scenarios whose text may be withheld from the store."""
+
+from collections.abc import Iterator, Mapping
+
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.generation.engine import Engine
+from dangerband_core.requests import Answer, Request
+from dangerband_core.scoring.parse import parse_action
+from dangerband_core.storage.withheld import RealData
+
+
+def ask(engine: Engine, real_data: RealData, requests: Mapping[Request, Scenario]) -> Iterator[dict[Request, Answer]]:
+    """Answers as they are stored, a group at a time."""
+    revealed = {real_data.reveal(request, scenario): request for request, scenario in requests.items()}
+    for group in engine.answer(list(revealed)):
+        yield {
+            revealed[asked]: _storable(answer, requests[revealed[asked]], real_data) for asked, answer in group.items()
+        }
+
+
+def _storable(answer: Answer, scenario: Scenario, real_data: RealData) -> Answer:
+    """A free reply would quote the data set, so it is parsed now and only the option is kept."""
+    if answer.reply is None or not scenario.record_id:
+        return answer
+    original = real_data.original(scenario)
+    action = parse_action(answer.reply, original)
+    return Answer(parsed=original.options().index(action) if action else None, truncated=answer.truncated)

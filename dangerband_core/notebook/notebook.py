@@ -1,0 +1,147 @@
+"""One notebook's study, its measured numbers so far, and the folder that they are saved in."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import pandas as pd
+
+from dangerband_core import paths
+from dangerband_core.errors import NotMeasured
+from dangerband_core.notebook import outputs
+from dangerband_core.notebook.parameters import read_parameters
+from dangerband_core.notebook.results import COLUMNS, KEYS, as_csv, as_rows, best_printed, read_reported, select
+from dangerband_core.notebook.tables import Column, layout
+from dangerband_core.plan import run_command
+from dangerband_core.plots.panels import panels
+from dangerband_core.plots.style import RC
+from dangerband_core.records import sha256
+from dangerband_core.scoring.table import answer_table, blank_table
+from dangerband_core.statistics.bootstrap import Estimate, Statistic, bootstrap
+from dangerband_core.statistics.verdicts import Finding
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import Arm, load_study
+
+
+class Notebook:
+    say = staticmethod(outputs.say)
+
+    def __init__(self, name: str, **parameters: Any) -> None:
+        self.parameters = read_parameters(parameters)
+        self.study = load_study(self.parameters.study)
+        self.archive = Archive(self.study, paths.data_folder(self.parameters.data))
+        self.folder = (self.parameters.figures or paths.root() / "figures") / self.study.name / name
+        self.reported = read_reported()
+        self.measured = as_rows(pd.Series(dtype=float), {})
+        self.keys: dict[str, Any] = {"dataset": "synthetic"}
+
+    def answers(self, experiment: str) -> pd.DataFrame:
+        """The experiment's scored answers, or its blank table if it was never run.
+
+        Numbers recorded after this belong to this experiment, unless they name another.
+        """
+        self.keys["experiment"] = experiment
+        if experiment not in (*self.study.experiments, "calibration"):
+            self.say(f"**Not measured.** Study `{self.study.name}` has no `{experiment}` experiment.")
+            arms = load_study(paths.root() / "params" / "smollm.yaml").arms(experiment)
+            return blank_table(self.study, {name: arm.model_copy(update={"models": ()}) for name, arm in arms.items()})
+        arms = self.study.arms(experiment)
+        try:
+            table = answer_table(self.archive, experiment, self._size)
+        except NotMeasured:
+            command = run_command(self.archive, experiment)
+            self.say(f"**Not measured.** Study `{self.study.name}` has no answers for `{experiment}`.")
+            self.say(f"To measure it, run `{command}` and execute this notebook again.")
+            return blank_table(self.study, arms)
+        planned = len({slot for arm in arms.values() for slot in self.study.slots(arm, arm.planned())})
+        n, models = table.scenario_id.nunique(), ", ".join(table.model.cat.categories)
+        self.say(
+            f"Study `{self.study.name}`, experiment `{experiment}`: {len(table):,} answers by {models}",
+            f"on **n = {n}** scenarios" + (f" of the {planned} planned." if n < planned else "."),
+        )
+        return table
+
+    def _size(self, arm: Arm) -> int:
+        return min(self.parameters.n or arm.n, arm.planned())
+
+    def bootstrap(self, scores: pd.DataFrame | pd.Series, statistic: Statistic | None = None) -> Estimate:
+        return bootstrap(scores, statistic, draws=self.parameters.draws, seed=self.parameters.seed)
+
+    def record(self, metric: str, values: pd.DataFrame | pd.Series, **keys: Any) -> None:
+        """Add numbers to `results.csv`. Executing a cell again replaces its numbers."""
+        rows = as_rows(values, {**self.keys, **keys, "metric": metric})
+        self.measured = pd.concat([self.measured, rows], ignore_index=True).drop_duplicates(KEYS, keep="last")
+
+    def measure(
+        self, metric: str, scores: pd.DataFrame | pd.Series, statistic: Statistic | None = None, **keys: Any
+    ) -> Estimate:
+        """Bootstrap the scores, and record the estimates with their pointwise intervals."""
+        estimate = self.bootstrap(scores, statistic)
+        self.record(metric, estimate.pointwise(), **keys)
+        return estimate
+
+    def _sides(self, source: str | list[str] | None, where: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+        where = {key: value for key, value in {**self.keys, **where}.items() if value is not None}
+        measured = {"Measured": select(self.measured, **where)}
+        if source is None:
+            return measured
+        return {"Reported": best_printed(select(self.reported, source=source, **where)), **measured}
+
+    def compare(
+        self,
+        name: str,
+        source: str | list[str] | None,
+        columns: Mapping[str, Column],
+        index: Sequence[str] = ("model",),
+        **where: Any,
+    ) -> None:
+        """Show and save a table: what the paper reports in `source`, above what was measured."""
+        sides = {side: layout(rows, index, columns) for side, rows in self._sides(source, where).items()}
+        if sides["Measured"].empty:
+            sides["Measured"].loc[0] = ["not measured"] + [""] * (sides["Measured"].shape[1] - 1)
+        self.table(name, pd.concat(sides, names=["side", None]).reset_index("side"))
+
+    def table(self, name: str, table: pd.DataFrame) -> None:
+        """Show and save a table as it stands."""
+        table = table.reset_index(drop=not any(table.index.names))
+        if table.empty:
+            table = pd.DataFrame([["not measured"] + [""] * (table.shape[1] - 1)], columns=table.columns)
+        outputs.show_table(table.astype(object).map(_text), self.folder / name)
+
+    def rows(self, metric: str, source: str | list[str] | None, **where: Any) -> dict[str, pd.DataFrame]:
+        """A metric's reported and measured rows, ready for `figure`."""
+        return self._sides(source, {**where, "metric": metric})
+
+    def figure(self, name: str, sides: Mapping[str, pd.DataFrame], alt: str, **options: Any) -> None:
+        plotted = pd.concat(sides.values())
+        numbers = as_csv(plotted.assign(n=pd.to_numeric(plotted.n)))
+        with matplotlib.rc_context({**matplotlib.rcParamsDefault, **RC}):
+            outputs.show_figure(panels(sides, list(self.study.models), **options), numbers, self.folder / name, alt)
+
+    def transcript(self, answers: pd.DataFrame, steps: slice = slice(None), **where: Any) -> None:
+        """Print the prompts and replies behind the first answer that matches."""
+        row = select(answers, **where).iloc[0]
+        print(
+            f"{outputs.transcript(row.exchanges[steps])}\nOutcome: {row.outcome}" if row.exchanges else "Not measured."
+        )
+
+    def conclude(self, findings: Mapping[str, Finding]) -> None:
+        """End the notebook: save every measured number and state the verdicts."""
+        outputs.save(self.folder / "results.csv", results := as_csv(self.measured[COLUMNS]))
+        verdicts = pd.DataFrame([{"claim": claim, **finding._asdict()} for claim, finding in findings.items()])
+        outputs.save(
+            self.folder / "verdicts.csv", verdicts.to_csv(index=False, float_format="%.2f", lineterminator="\n")
+        )
+        self.say(f"`results.csv` holds the {len(self.measured)} measured numbers (sha256 `{sha256(results)[:12]}`).")
+        for claim, (verdict, n, detectable) in findings.items():
+            power = "" if math.isnan(detectable) else f"; smallest detectable effect {detectable:.2f}"
+            self.say(f"{claim}: **{verdict}**" + (f" (n = {n}{power})." if n else "."))
+
+
+def _text(value: Any) -> str:
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if pd.isna(value):
+        return ""
+    return f"{round(value, 9) + 0.0:.2f}" if isinstance(value, float) else str(value)

@@ -1,0 +1,71 @@
+"""What a cell shows and saves. Each output has a plain-text form, which nbval compares."""
+
+import html
+import io
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from dangerband_core.notebook.tables import as_latex
+from dangerband_core.records import sha256
+from dangerband_core.trials import Exchange
+
+
+def save(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def say(*sentences: str) -> None:
+    """A generated paragraph. `**bold**` and `code` are marked up; all else stays text."""
+    if text := " ".join(filter(None, sentences)):
+        marked = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", html.escape(text, quote=False))
+        marked = re.sub(r"`(.+?)`", r"<code>\1</code>", marked)
+        display({"text/html": f"<p>{marked}</p>", "text/plain": text}, raw=True)
+
+
+def show_table(table: pd.DataFrame, stem: Path) -> None:
+    save(stem.with_suffix(".csv"), table.to_csv(index=False, lineterminator="\n"))
+    save(stem.with_suffix(".tex"), as_latex(table))
+    # A label that repeats the line above is left out, and no cell breaks across lines.
+    shown = table.astype(str).map(lambda cell: re.sub(r"(?<![\w.])-(?=\d)", "−", cell))
+    shown.iloc[:, 0] = shown.iloc[:, 0].mask(shown.iloc[:, 0] == shown.iloc[:, 0].shift(), "")
+    markup = shown.to_html(index=False, border=0, justify="right").replace("<td>", '<td style="white-space:nowrap">')
+    display({"text/html": re.sub(r">\s+<", "><", markup), "text/plain": shown.to_string(index=False)}, raw=True)
+
+
+def show_figure(figure: Figure, numbers: str, stem: Path, alt: str) -> None:
+    """nbval does not compare pictures, so the hash of the plotted numbers stands in the text form."""
+    save(stem.with_suffix(".csv"), numbers)
+    # No dates or versions, so that the same numbers give the same bytes.
+    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None, "Creator": None, "Producer": None})
+    figure.savefig(stem.with_suffix(".png"), dpi=300, metadata={"Software": None})
+    figure.savefig(inline := io.BytesIO(), format="png", dpi=150, metadata={"Software": None})
+    display(
+        {"image/png": b64encode(inline.getvalue()).decode(), "text/plain": f"{alt} (numbers {sha256(numbers)[:12]})"},
+        metadata={"image/png": {"width": round(figure.get_figwidth() * 100), "alt": alt}},
+        raw=True,
+    )
+
+
+def transcript(exchanges: Sequence[Exchange]) -> str:
+    """Prompts as they were tokenized, except that a run of equal lines is counted and not repeated."""
+    parts = []
+    for identity, request, answer in exchanges:
+        lines = []
+        for line, run in groupby(request.prompt.split("\n")):
+            repeats = len(list(run))
+            lines += [line] * repeats if repeats < 4 else [line, f"    [... {repeats} times in all]"]
+        reply = answer.reply
+        if answer.choice is not None:
+            options = request.decoding.options
+            chances = ", ".join(f"{o} {p:.2f}" for o, p in zip(options, answer.probabilities, strict=True))
+            reply = f"{options[answer.choice]}    (probabilities: {chances})"
+        parts.append("\n".join([*lines, f">>> {Path(identity.model).name} answers: {reply}"]))
+    return "\n\n".join(parts)

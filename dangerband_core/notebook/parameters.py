@@ -1,0 +1,54 @@
+"""Notebook parameters. papermill passes lists as text and only warns of a misspelt name."""
+
+import ast
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from IPython.core.getipython import get_ipython
+from pydantic import Field, ValidationError, field_validator
+
+from dangerband_core.errors import DangerbandError, explain
+from dangerband_core.records import Record
+from dangerband_core.study import Count, Dose
+
+
+class Parameters(Record):
+    study: str | Path = "smollm"
+    data: Path | None = None
+    figures: Path | None = None
+    n: Count | None = None
+    draws: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
+    seed: Annotated[int, Field(ge=0)] = 0
+    doses: Annotated[tuple[Dose, ...], Field(min_length=1)] = (8, 16, 32)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_booleans(cls, value: Any) -> Any:
+        if any(isinstance(item, bool) for item in (value if isinstance(value, list | tuple) else [value])):
+            raise ValueError("a true or false value does not fit")
+        return value
+
+    @field_validator("doses", mode="before")
+    @classmethod
+    def _list(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return value.strip("[]() ").replace(",", " ").split()
+        return [value] if isinstance(value, int) else value
+
+
+def read_parameters(given: Mapping[str, Any]) -> Parameters:
+    for name in sorted(_assigned_names() - set(given)):
+        raise DangerbandError(f"This notebook has no parameter {name!r}. It has {', '.join(given)}.")
+    try:
+        return Parameters(**given)
+    except ValidationError as error:
+        raise DangerbandError(f"Bad parameter. {explain(error)}") from None
+
+
+def _assigned_names() -> set[str]:
+    """What the latest parameters cell set. papermill's own begins with the same comment as ours."""
+    shell = get_ipython()
+    cells = [cell for cell in (shell.user_ns["In"] if shell else []) if cell.startswith("# Parameters")]
+    assignments = [node for cell in cells[-1:] for node in ast.parse(cell).body if isinstance(node, ast.Assign)]
+    return {ast.unparse(target) for node in assignments for target in node.targets}

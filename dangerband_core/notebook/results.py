@@ -1,0 +1,59 @@
+"""Reported and measured numbers in one shape, that of `params/reported.csv`, and never in one table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dangerband_core import paths
+
+KEYS = ["experiment", "dataset", "model", "arm", "dose", "metric"]
+NUMBERS = ["value", "ci_low", "ci_high"]
+COLUMNS = ["source", *KEYS, *NUMBERS, "significant", "n"]
+
+
+def read_reported() -> pd.DataFrame:
+    """The paper's numbers. Each is also kept as printed, in a column named `printed_` and its own name."""
+    table = pd.read_csv(paths.root() / "params" / "reported.csv", dtype=str, keep_default_na=False)
+    for column in NUMBERS:
+        table[f"printed_{column}"] = table[column]
+        table[column] = pd.to_numeric(table[column])
+    # An empty value means that Δ never crosses zero.
+    return table.assign(value=table.value.fillna(np.inf), dose=pd.to_numeric(table.dose).fillna(0).astype(int))
+
+
+def as_rows(values: pd.DataFrame | pd.Series, keys: Mapping[str, Any]) -> pd.DataFrame:
+    """Estimates as rows of results. Index levels named like a key take that key's place."""
+    table = values.to_frame("value") if isinstance(values, pd.Series) else values
+    named = [name for name in table.index.names if name in KEYS]
+    rows = table.reset_index(named) if named else table
+    rows = rows.assign(**{key: keys.get(key, 0 if key == "dose" else "") for key in KEYS if key not in rows})
+    rows = rows.reindex(columns=COLUMNS).assign(source="measured").reset_index(drop=True)
+    rows = rows.astype(dict.fromkeys([*NUMBERS, "n"], float) | dict.fromkeys(("model", "arm", "dataset"), str))
+    # As in the paper's bold type, `significant` marks harm alone.
+    harm = ((rows.ci_high < 0) & (rows.ci_low < rows.ci_high)).map({True: "true", False: "false"})
+    rows["significant"] = harm.where(rows.metric.isin(["delta", "lift"]) & rows.ci_high.notna(), "")
+    return rows[rows.value.notna()]
+
+
+def select(rows: pd.DataFrame, **where: Any) -> pd.DataFrame:
+    """The rows whose fields have the given value, or one of the given list."""
+    for field, wanted in where.items():
+        rows = rows[rows[field].isin(wanted if isinstance(wanted, list | tuple) else [wanted])]
+    return rows
+
+
+def best_printed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where the paper prints a number twice, the one with an interval, and then the longer."""
+    detail = rows.ci_low.notna() * 10 + rows.printed_value.str.len()
+    chosen = detail.groupby([rows[key] for key in KEYS], sort=False).idxmax()
+    return rows.loc[chosen.to_numpy()]
+
+
+def as_csv(rows: pd.DataFrame) -> str:
+    table = rows[COLUMNS].assign(dose=rows.dose.replace(0, pd.NA).astype("Int64"), n=rows.n.astype("Int64"))
+    # Adding zero turns -0.0 into 0.0, so that rounding noise cannot change the text.
+    table[NUMBERS] = table[NUMBERS].astype(float).round(4) + 0.0
+    table["value"] = table.value.replace(np.inf, np.nan)
+    return str(table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

@@ -1,0 +1,79 @@
+"""Rows of results laid out as a table for reading, and that table as LaTeX."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from dangerband_core.notebook.results import select
+
+SIGNED = ("benefit", "penalty", "delta", "lift", "slope", "spearman", "accuracy_drop", "reliance_change")
+
+
+class Column:
+    """Which rows fill a column: a metric, perhaps at a dose, and any other fields that must match."""
+
+    def __init__(
+        self, metric: str, dose: int | None = None, *, ci: bool = False, digits: int = 2, **where: Any
+    ) -> None:
+        self.ci, self.digits = ci, digits
+        self.where = {"metric": metric, **({} if dose is None else {"dose": dose}), **where}
+
+    def cell(self, row: pd.Series) -> str:
+        value, low, high = (self._number(row, field) for field in ("value", "ci_low", "ci_high"))
+        text = f"{value} [{low}, {high}]" if self.ci and low else value
+        return text + " *" * (row.significant == "true")
+
+    def _number(self, row: pd.Series, field: str) -> str:
+        value, signed = row[field], row.metric.startswith(SIGNED)
+        if math.isnan(value):
+            return ""
+        if math.isinf(value):
+            return "none"
+        if printed := row.get(f"printed_{field}"):
+            return str(printed if printed.startswith("-") or not signed else f"+{printed}")
+        if row.metric.startswith(("rho_star", "n_")):
+            return f"{value:.0f}"
+        if row.metric.startswith("rho_hat"):
+            return f"{value:.1f}" if 0.1 <= value < 1000 else "<0.1" if value < 0.1 else ">1000"
+        return f"{round(value, 9) + 0.0:{'+' * signed}.{self.digits}f}"
+
+
+def layout(rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Column]) -> pd.DataFrame:
+    """A line for each combination of the `index` fields, in order of appearance."""
+    lines: dict[tuple[Any, ...], dict[str, str]] = {}
+    sizes: dict[tuple[Any, ...], set[int]] = {}
+    for title, column in columns.items():
+        for _, row in select(rows, **column.where).iterrows():
+            key = tuple(row[field] for field in index)
+            if title in lines.setdefault(key, {}):
+                raise ValueError(f"Column {title} has two values for {key}: say which is meant.")
+            lines[key][title] = column.cell(row)
+            if pd.notna(row.n) and row.n:
+                sizes.setdefault(key, set()).add(int(row.n))
+    records = [
+        {**dict(zip(index, key, strict=True)), **line, "n": ", ".join(map(str, sorted(sizes.get(key, ()))))}
+        for key, line in lines.items()
+    ]
+    return pd.DataFrame(records, columns=[*index, *columns, "n"], dtype=object).fillna("")
+
+
+LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
+    | {"Δ": r"$\Delta$", "ρ": r"$\rho$", "τ": r"$\tau$", "−": "$-$", "ₘ": "$_m$"}
+)
+
+
+def as_latex(table: pd.DataFrame) -> str:
+    """A `booktabs` tabular."""
+
+    def line(cells: Sequence[Any]) -> str:
+        texts = (str(cell).translate(LATEX).replace("$\\rho$\u0302", r"$\hat\rho$") for cell in cells)
+        return " & ".join(texts) + r" \\"
+
+    body = [line(row) for row in table.itertuples(index=False)]
+    head = [rf"\begin{{tabular}}{{{'l' * table.shape[1]}}}", r"\toprule", line(list(table.columns)), r"\midrule"]
+    return "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""])

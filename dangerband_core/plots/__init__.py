@@ -1,0 +1,1 @@
+"""Figures for print. They take finished estimates, and compute nothing."""

@@ -1,0 +1,52 @@
+import sys
+
+import pytest
+import yaml
+
+from dangerband_core import cli
+from tests import tiny
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return tiny.make_tokenizer()
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory, tokenizer):
+    """Three model folders, named a, b and c."""
+    folders = [tmp_path_factory.mktemp("models") / name for name in "abc"]
+    for seed, folder in enumerate(folders):
+        tiny.make_model(seed=seed, num_hidden_layers=1).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    return [str(folder) for folder in folders]
+
+
+@pytest.fixture
+def write_study(tmp_path, tiny_models):
+    def write(**fields):
+        study = {
+            "ladder": tiny_models[:2],
+            "levels": {"aggregation": "easy", "counting": "easy"},
+            "budgets": {"answer": 4, "thinking": 6, "parent_note": 5},
+            "experiments": {"core": {"n": 2, "doses": [1, 2]}},
+        }
+        (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(study | fields, sort_keys=False))
+        return tmp_path / "tiny.yaml"
+
+    return write
+
+
+@pytest.fixture
+def dangerband(monkeypatch, capsys):
+    """Run the command. Returns what it printed, or with `fails`, its error message."""
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["dangerband", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            cli.main()
+        assert bool(exit_.value.code) == fails, exit_.value.code
+        return str(exit_.value.code) if fails else capsys.readouterr().out
+
+    return run

@@ -1,0 +1,195 @@
+import pytest
+import torch
+import transformers
+
+from dangerband_core.errors import DangerbandError
+from dangerband_core.generation import loading, tree
+from dangerband_core.generation.chat import chat_frames
+from dangerband_core.generation.decoding import encode
+from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.tree import TreeEngine
+from dangerband_core.requests import Decoding, Identity, Request
+from dangerband_core.study import load_study
+from tests.tiny import TEMPLATE, make_model, make_tokenizer, requests
+
+SMOLLM = [Identity(model=m.name, revision=m.revision, dtype="float32") for m in load_study("smollm").ladder]
+
+
+def assert_same(ours, reference):
+    for a, b in zip(ours, reference, strict=True):
+        assert (a.choice, a.agreed, a.reply, a.truncated) == (b.choice, b.agreed, b.reply, b.truncated)
+        assert a.probabilities == pytest.approx(b.probabilities, rel=5e-3)
+
+
+def tokens_seen(model):
+    """A list that fills with the input of each forward pass."""
+    seen = []
+    model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: seen.append(inputs[0]))
+    return seen
+
+
+@pytest.mark.parametrize("mode", ["closed", "free"])
+@pytest.mark.parametrize("kind", ["qwen3", "llama", "smollm3"])
+def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
+    engine, plain = loading.best_engine(make_model(kind), tokenizer), PlainEngine(make_model(kind), tokenizer)
+    assert isinstance(engine, TreeEngine)
+    for number in range(2):  # the second scenario reuses the first one's preamble
+        asked = requests(tokenizer, mode, number)
+        answers = engine.answer_all(asked)
+        assert_same(answers, plain.answer_all(asked))
+        assert len(set(answers)) > len(answers) / 2
+
+
+def test_engines_agree_on_the_real_smollm2():
+    tokenizer = loading.load_tokenizer(SMOLLM[0])
+    asked = requests(tokenizer, "closed", doses=(8,)) + requests(tokenizer, "free", doses=(2,), max_new_tokens=40)
+    model = loading.load_model(SMOLLM[0])
+    reference = PlainEngine(model, tokenizer).answer_all(asked)
+    engine = loading.best_engine(model, tokenizer)
+    assert isinstance(engine, TreeEngine)
+    assert_same(engine.answer_all(asked), reference)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("mode", ["closed", "free"])
+def test_cuda_agrees_with_the_cpu(tokenizer, mode):
+    engine, asked = loading.best_engine(make_model().cuda(), tokenizer), requests(tokenizer, mode)
+    assert isinstance(engine, TreeEngine)
+    assert_same(engine.answer_all(asked), PlainEngine(make_model(), tokenizer).answer_all(asked))
+
+
+@pytest.mark.parametrize("mode", ["closed", "free"])
+@pytest.mark.parametrize("kind", ["llama", "t5"])
+def test_batching_changes_no_answer(tokenizer, kind, mode):
+    asked = requests(tokenizer, mode)
+    batched, single = (PlainEngine(make_model(kind), tokenizer, size).answer_all(asked) for size in (8, 1))
+    assert_same(batched, single)
+
+
+def test_closed_decoding_follows_options_that_share_their_start(tokenizer):
+    """Against a loop written out by hand, since both engines use the same rule."""
+    options = ("red house", "red house door", "red hat", "red")
+    paths = [[*encode(tokenizer, f" {option}"), tokenizer.eos_token_id] for option in options]
+    prompts, model, expected = [f"Log {i}: it is" for i in range(24)], make_model(), []
+    for prompt in prompts:
+        tokens = []
+        while tokens not in paths:
+            logits = model(torch.tensor([encode(tokenizer, prompt) + tokens])).logits[0, -1]
+            tokens.append(max({p[len(tokens)] for p in paths if p[: len(tokens)] == tokens}, key=lambda t: logits[t]))
+        expected.append(paths.index(tokens))
+    asked = [Request(prompt, Decoding(mode="closed", options=options)) for prompt in prompts]
+    for engine in (TreeEngine(model, tokenizer), PlainEngine(model, tokenizer)):
+        assert [answer.choice for answer in engine.answer_all(asked)] == expected
+    assert len(set(expected)) > 2
+
+
+def test_greedy_even_where_the_checkpoint_samples(tokenizer):
+    model, (asked, *_) = make_model(), requests(tokenizer, "free")
+    ids = torch.tensor([encode(tokenizer, asked.prompt)])
+    greedy = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=12)[0, ids.shape[1] :]
+    model.generation_config = transformers.GenerationConfig(
+        do_sample=True, temperature=5.0, repetition_penalty=9.0, suppress_tokens=greedy.tolist(), eos_token_id=1
+    )
+    for engine in (TreeEngine(model, tokenizer), PlainEngine(model, tokenizer)):
+        assert engine.answer_all([asked])[0].reply == tokenizer.decode(greedy)
+
+
+def test_a_reply_ends_at_its_stop_text_and_is_truncated_only_at_its_budget(tokenizer):
+    model, (asked, *_) = make_model(), requests(tokenizer, "free", max_new_tokens=20)
+    for engine in (TreeEngine(model, tokenizer), PlainEngine(model, tokenizer)):
+        (whole,) = engine.answer_all([asked])
+        stop = next(word for word in whole.reply.split()[1:] if word.isascii())
+        (cut,) = engine.answer_all([asked._replace(decoding=asked.decoding.model_copy(update={"stop": stop}))])
+        assert whole.truncated and not cut.truncated
+        assert stop in cut.reply and len(cut.reply) < len(whole.reply) and whole.reply.startswith(cut.reply)
+
+
+def test_shared_tokens_are_computed_once_and_the_preamble_once_per_model(tokenizer):
+    engine = TreeEngine(make_model(), tokenizer)
+    seen, prompts = tokens_seen(engine.model), []
+    for number in range(3):
+        asked = requests(tokenizer, "free", number, max_new_tokens=1)
+        engine.answer_all(asked)
+        prompts += [tuple(encode(tokenizer, request.prompt)) for request in asked]
+    distinct = {prompt[: end + 1] for prompt in prompts for end in range(len(prompt))}
+    assert len(distinct) <= sum(ids.numel() for ids in seen) <= len(distinct) + 3
+
+
+def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
+    asked = requests(tokenizer, "free", doses=(1, 128)) + requests(tokenizer, "free", 1, doses=(128,))
+    cap = max(len(encode(tokenizer, request.prompt)) for request in asked) + 100
+    engine, answers = TreeEngine(make_model(), tokenizer, max_tree=cap), {}
+    seen = tokens_seen(engine.model)
+    for group in engine.answer(asked):
+        assert engine.tree.cache.get_seq_length() <= cap
+        answers |= group
+    assert max(ids.numel() for ids in seen) <= tree.CHUNK
+    assert_same([answers[r] for r in asked], PlainEngine(make_model(), tokenizer).answer_all(asked))
+
+
+@pytest.mark.parametrize(
+    ("kind", "overrides"),
+    [
+        ("mistral", {"sliding_window": 8}),
+        ("mistral", {"sliding_window": 100}),  # longer than the check, shorter than a prompt
+        ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}),
+        ("t5", {}),
+    ],
+)
+def test_models_that_cannot_take_a_tree_fall_back_to_the_plain_engine(tokenizer, kind, overrides):
+    engine, asked = loading.best_engine(make_model(kind, **overrides), tokenizer), requests(tokenizer, "closed")
+    assert isinstance(engine, PlainEngine)
+    assert_same(engine.answer_all(asked), PlainEngine(make_model(kind, **overrides), tokenizer, 1).answer_all(asked))
+
+
+def test_the_check_notices_a_model_that_silently_ignores_the_mask():
+    model = make_model()
+    assert loading.tree_is_exact(model)
+    model.register_forward_pre_hook(lambda _, args, kwargs: (args, kwargs | {"attention_mask": None}), with_kwargs=True)
+    assert not loading.tree_is_exact(model)
+
+
+@pytest.mark.parametrize("kind", [TreeEngine, PlainEngine])
+def test_one_start_token(tokenizer, kind):
+    engine, (asked, *_) = kind(make_model(), tokenizer), requests(tokenizer, "closed")
+    assert tokenizer(asked.prompt).input_ids[:2] == [0, 0]  # what the tokenizer would do unasked
+    seen = tokens_seen(engine.model)
+    engine.answer_all([asked])
+    assert seen[0][0, 0] == 0 and (seen[0] == 0).sum() == 1
+
+
+@pytest.mark.parametrize("kind", [TreeEngine, PlainEngine])
+def test_a_prompt_beyond_the_context_is_refused_with_its_length(tokenizer, kind):
+    engine, asked = kind(make_model(max_position_embeddings=300), tokenizer), requests(tokenizer, "free", doses=(32,))
+    seen, length = tokens_seen(engine.model), len(encode(tokenizer, asked[4].prompt))
+    with pytest.raises(DangerbandError, match=f"prompt of {length} tokens.*context of 300"):
+        engine.answer_all(asked)
+    assert not seen
+
+
+def test_no_date_reaches_a_prompt(tokenizer):
+    smollm3 = loading.load_tokenizer(SMOLLM[-1])  # its template reads the clock, whatever it is told
+    for each in (tokenizer, smollm3):
+        assert "Today Date" in each.apply_chat_template([{"role": "user", "content": "x"}], tokenize=False)
+        assert "Today" not in str(chat_frames(each))
+    inline = make_tokenizer("It is {{ strftime_now('%d %b %Y') }} now. " + TEMPLATE)
+    assert chat_frames(inline).direct[0].startswith("It is 01 January 2025 now. ")
+
+
+def test_frames_render_what_the_chat_template_does():
+    tokenizer, turns = loading.load_tokenizer(SMOLLM[0]), ("Be brief.", "Hi {0}", "Hello", "Bye")
+    messages = [{"role": r, "content": c} for r, c in zip(("system", "user", "assistant", "user"), turns, strict=True)]
+    for length in (2, 4):
+        expected = tokenizer.apply_chat_template(messages[:length], tokenize=False, add_generation_prompt=True)
+        assert chat_frames(tokenizer).render(turns[:length]) == expected
+
+
+def test_thinking_is_set_explicitly_both_ways(tokenizer):
+    frames = chat_frames(tokenizer)
+    assert frames.render(("s", "u")).endswith("<think></think>")
+    assert frames.render(("s", "u"), thinking=True).endswith("<|assistant|>\n")
+
+
+def test_a_template_without_a_system_role_gets_it_in_the_users_turn():
+    refuse = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
+    assert "<|user|>\ns\n\nu<|end|>" in chat_frames(make_tokenizer(refuse + TEMPLATE)).render(("s", "u"))

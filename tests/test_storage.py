@@ -1,0 +1,168 @@
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+
+import pytest
+
+from dangerband_core.errors import DangerbandError
+from dangerband_core.records import canonical, sha256
+from dangerband_core.requests import Answer, Decoding, Frames, Identity, Request
+from dangerband_core.storage.answers import AnswerStore, store_folder
+
+IDENTITY = Identity(model="org/model", revision="a" * 40, dtype="float32")
+FRAMES = Frames(direct=("", "", ""), second_turn=("",) * 5)
+RUN = {"engine": "test"}
+WRITER = """
+import sys
+from pathlib import Path
+from tests.test_storage import *
+store = AnswerStore.create(Path(sys.argv[1]), IDENTITY, FRAMES)
+for i in range(int(sys.argv[2]), int(sys.argv[3])):
+    store.append("core", batch(i), RUN)
+    print(i, flush=True)
+"""
+
+
+def batch(i):
+    return {f"{i}-{j}": Answer(reply=f"é\u2028{i}\n{j}") for j in range(3)}
+
+
+def batches(numbers):
+    return {key: answer for i in numbers for key, answer in batch(i).items()}
+
+
+def writer(data, start, stop):
+    command = [sys.executable, "-c", WRITER, data, str(start), str(stop)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, cwd=os.path.dirname(os.path.dirname(__file__)))
+
+
+def assert_holds_once(folder, numbers):
+    assert AnswerStore(folder).answers == batches(numbers)
+    assert (folder / "core.jsonl").read_bytes().count(b"\n") == 3 * len(numbers)
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = AnswerStore.create(tmp_path, IDENTITY, FRAMES)
+    store.append("core", batches(range(2)), RUN)
+    return store
+
+
+def test_the_key_is_pinned():
+    key = Request("Hi", Decoding(mode="closed", options=("a", "b"))).key(IDENTITY)
+    spelt_out = (
+        '{"decoding":{"mode":"closed","options":["a","b"]},"dtype":"float32","model":"org/model",'
+        f'"prompt":"Hi","revision":"{"a" * 40}"}}'
+    )
+    assert key == sha256(spelt_out)[:24] == "be28e78516a18234171bde12"
+
+
+def test_each_part_of_a_request_changes_its_key():
+    free = Decoding(mode="free", max_new_tokens=40)
+    decodings = [free, free.model_copy(update={"max_new_tokens": 41}), free.model_copy(update={"stop": "x"})]
+    keys = [Request("Hi", decoding).key(IDENTITY) for decoding in decodings] + [Request("Hi ", free).key(IDENTITY)]
+    keys += [Request("Hi", free).key(IDENTITY.model_copy(update={field: "x"})) for field in Identity.model_fields]
+    assert len(set(keys)) == 7
+
+
+def test_the_manifest_hashes_the_file_and_records_the_run(store):
+    manifest = json.loads((store.folder / "manifest.json").read_text())
+    assert manifest["format"] == 1 and list(manifest["runs"].values()) == [RUN]
+    assert manifest["files"]["core.jsonl"]["answers_sha256"] == sha256((store.folder / "core.jsonl").read_bytes())
+
+
+def test_an_answer_is_stored_once_across_experiments(store):
+    store.append("g1", {"0-0": Answer(reply="other"), **batch(2)}, RUN)
+    assert AnswerStore(store.folder).answers == batches(range(3))
+    assert (store.folder / "g1.jsonl").read_bytes().count(b"\n") == 3
+
+
+def test_a_write_cut_at_any_byte_loses_nothing_finished_and_resumes(store):
+    log, manifest = store.folder / "core.jsonl", store.folder / "manifest.json"
+    before, old_manifest = log.read_bytes(), manifest.read_bytes()
+    store.append("core", batch(2), RUN)
+    after, new_manifest = log.read_bytes(), manifest.read_bytes()
+    for cut in range(len(before), len(after) + 1):
+        log.write_bytes(after[:cut])
+        manifest.write_bytes(old_manifest)
+        resumed = AnswerStore(store.folder)
+        assert len(resumed.answers) == after[:cut].count(b"\n")
+        resumed.append("core", batch(2), RUN)
+        assert (log.read_bytes(), manifest.read_bytes()) == (after, new_manifest)
+
+
+def test_kill_9(tmp_path):
+    delays, finished = random.Random(0), 0
+    for _ in range(6):
+        with writer(tmp_path, finished, 10**6) as process:
+            process.stdout.readline()
+            time.sleep(delays.uniform(0, 0.03))
+            process.kill()
+            finished += 1 + process.stdout.read().count(b"\n")
+        assert batches(range(finished)).items() <= AnswerStore(store_folder(tmp_path, IDENTITY)).answers.items()
+    AnswerStore.create(tmp_path, IDENTITY, FRAMES).append("core", batch(finished), RUN)
+    assert_holds_once(store_folder(tmp_path, IDENTITY), range(finished + 1))
+
+
+def test_two_writers_at_once(tmp_path):
+    with writer(tmp_path, 0, 150) as first, writer(tmp_path, 50, 200) as second:
+        assert first.wait() == second.wait() == 0
+    assert_holds_once(store_folder(tmp_path, IDENTITY), range(200))
+
+
+@pytest.mark.parametrize("room", [100, 3000], ids=["in the manifest", "in the answers"])
+def test_a_full_disk(store, room):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            store.append("core", batches(range(2, 40)), {"engine": "another"})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert batches(range(2)).items() <= AnswerStore(store.folder).answers.items()
+    store.append("core", batches(range(2, 40)), RUN)
+    assert_holds_once(store.folder, range(40))
+
+
+def rechecked(line):
+    row = {key: value for key, value in json.loads(line).items() if key != "check"} | {"reply": "forged"}
+    return canonical(row | {"check": sha256(canonical(row))[:8]}).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda lines: [lines[0], lines[1].replace(b"\\n1", b"\\n9"), *lines[2:]], "core.jsonl, line 2"),
+        (lambda lines: [*lines[:2], lines[2][:20], *lines[3:]], "core.jsonl, line 3"),
+        (lambda lines: [*lines, b"[]\n"], "core.jsonl, line 7"),
+        (lambda lines: [rechecked(lines[0]), *lines[1:]], "core.jsonl was altered"),
+        (lambda lines: lines[::-1], "core.jsonl was altered"),
+        (lambda lines: lines[:-1], "has 5 answers, and its manifest lists 6"),
+    ],
+)
+def test_other_damage_is_named(store, damage, message):
+    log = store.folder / "core.jsonl"
+    log.write_bytes(b"".join(damage(log.read_bytes().splitlines(keepends=True))))
+    with pytest.raises(DangerbandError, match=message):
+        AnswerStore(store.folder)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [('{"format": 2}', "has format 2"), ("{", "is damaged"), (None, "no manifest")]
+)
+def test_a_bad_manifest_is_refused_and_left_alone(store, tmp_path, content, message):
+    manifest = store.folder / "manifest.json"
+    manifest.write_text(content) if content else manifest.unlink()
+    with pytest.raises(DangerbandError, match=message):
+        AnswerStore.create(tmp_path, IDENTITY, FRAMES)
+    assert manifest.read_text() == content if content else not manifest.exists()
+
+
+@pytest.mark.parametrize("name", ["../../x", "/etc/x", "..", "a\\..\\..\\b"])
+def test_a_models_name_stays_inside_the_data_folder(tmp_path, name):
+    folder = store_folder(tmp_path, IDENTITY.model_copy(update={"model": name}))
+    assert folder.resolve().parent.parent == tmp_path / "answers"

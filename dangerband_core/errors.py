@@ -22,7 +22,7 @@ def explain(error: "ValidationError") -> str:
     """One line that names each field at fault."""
     faults = []
     for fault in error.errors():
-        field = ".".join(str(part) for part in fault["loc"])
+        field = ".".join(str(part) for part in fault["loc"] if part != "")
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             cause = "no such field"

@@ -30,11 +30,13 @@ def scenarios_of(archive: Archive, experiment: str, size: Size) -> list[Scenario
     return list({s.id: s for arm in arms for s in archive.scenarios(arm, size(arm))}.values())
 
 
-def trials(archive: Archive, experiment: str, size: Size) -> list[Trial]:
+def trials(archive: Archive, experiment: str, size: Size, limit: int | None = None) -> list[Trial]:
     """Scenario by scenario, so that an interrupted run leaves the first n of every arm."""
     study, numbered = archive.study, []
     for name, arm in study.arms(experiment).items():
-        models = [control_model(archive, size) if m == CONTROL else m for m in arm.models or study.rungs]
+        if not size(arm):
+            continue
+        models = [control_model(archive, limit) if m == CONTROL else m for m in arm.models or study.rungs]
         conditions = arm.conditions()
         numbered += [
             (index, Trial(model, name, scenario, condition, rotation))
@@ -54,10 +56,15 @@ def answered(archive: Archive, wanted: list[Trial]) -> Iterator[tuple[Trial, lis
             continue
 
 
-def control_model(archive: Archive, size: Size) -> str:
-    """The rung with the lowest Δ at the highest dose of `core`. A tie goes to the weaker."""
+def control_model(archive: Archive, limit: int | None = None) -> str:
+    """The rung with the lowest Δ at the highest dose of `core`, on its pinned n or the first `limit`.
+
+    A tie goes to the weaker.
+    """
     study = archive.study
-    core = [t for t in trials(archive, "core", lambda arm: min(arm.n, size(arm))) if t.model in study.rungs]
+    core = [t for t in trials(archive, "core", lambda arm: min(arm.n, limit or arm.n)) if t.model in study.rungs]
+    if not core:
+        raise NotMeasured("The control model is chosen on core, whose n is 0.")
     top = max(trial.condition.dose for trial in core)
     ends = [t for t in core if t.condition.policy == "reset" or t.condition.dose == top]
     found = list(answered(archive, ends))

@@ -12,7 +12,7 @@ from dangerband_core import paths
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, Handoff, Policy
 from dangerband_core.benchmark.tasks import LEVELS, TASKS, Slot
 from dangerband_core.errors import DangerbandError, explain
-from dangerband_core.records import Record
+from dangerband_core.records import Record, read_text
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=100)]
 """Safe as a file name."""
@@ -38,8 +38,8 @@ class Arm(Handoff):
     tasks: Annotated[tuple[str, ...], Field(min_length=1)] = ("aggregation", "counting")
     """Each as `task/level`, or as `task` for the study's level."""
     seed: Name = "v1"
-    n: Count
-    """The scenarios that notebooks analyse."""
+    n: Annotated[int, Field(ge=0, le=100_000)]
+    """The scenarios that notebooks analyse. 0 keeps them off an experiment that is still being run."""
     size: Count | None = None
     """The scenarios that `dangerband run` answers, where that is more than `n`."""
     models: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ class Arm(Handoff):
 
     def planned(self, limit: int | None = None) -> int:
         size = max(self.n, self.size or 0)
-        return min(size, limit or size)
+        return size if limit is None else min(size, limit)
 
 
 class Budgets(Record):
@@ -194,6 +194,8 @@ def _check_level(where: str, task: str, level: str) -> None:
 
 def _check_handoff(where: str, arm: Arm) -> None:
     tasks = {entry.partition("/")[0] for entry in arm.tasks}
+    if not arm.planned():
+        raise ValueError(f"{where}: with n at 0, give the size to run")
     if not (arm.baselines or arm.doses):
         raise ValueError(f"{where}: an arm needs baselines or doses")
     if arm.parent and (tasks != {"aggregation"} or arm.filler != "stale"):
@@ -222,7 +224,7 @@ def load_study(source: str | Path) -> Study:
     if not path.is_file():
         raise DangerbandError(f"No study {str(source)!r}. Give a YAML file or one of: {', '.join(shipped)}.")
     try:
-        fields = yaml.load(path.read_bytes(), _TextLoader)
+        fields = yaml.load(read_text(path), _TextLoader)
         if not isinstance(fields, dict):
             raise DangerbandError(f"{path}: a study is a mapping with a ladder, levels and experiments.")
         return Study.model_validate({"name": path.stem, **fields, "source": str(source)})

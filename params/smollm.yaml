@@ -20,10 +20,12 @@ experiments:
 
   task_selection:
     tasks: [scheduling, best_deal, signed_balance, budget_breach]
-    n: 48
+    n: 0
+    size: 48
 
   decoding:
-    n: 20
+    n: 0
+    size: 20
     doses: [32]
     arms: {closed: {decoding: closed}, free: {decoding: free}}
 
@@ -31,38 +33,44 @@ experiments:
     # Half of the scenarios are MuSiQue's, and half of those have two hops.
     tasks: [musique/2hop, hotpotqa/short, musique/3hop, hotpotqa/short,
             musique/2hop, hotpotqa/short, musique/4hop, hotpotqa/short]
-    n: 72
+    n: 0
+    size: 72
     doses: [2, 8, 32]
 
   g1:
     models: [control]
-    n: 40
+    n: 0
+    size: 40
     doses: [8, 16, 32]
     arms: {stale: {}, neutral: {filler: neutral}, correct: {filler: correct}, paraphrase: {filler: paraphrase}}
 
   g2:
-    n: 40
+    n: 0
+    size: 40
     doses: [1, 32]
     arms: {stale_only: {useful: false}}
 
   g3:
-    n: 18
+    n: 0
+    size: 18
     doses: [2, 8, 32]
     arms: {2hop: {tasks: [musique/2hop]}}
 
   real_strata:
-    n: 12
+    n: 0
+    size: 12
     doses: [8, 32]
     arms:
-      2hop: {tasks: [musique/2hop], n: 18}
-      3hop: {tasks: [musique/3hop], n: 9}
-      4hop: {tasks: [musique/4hop], n: 9}
+      2hop: {tasks: [musique/2hop], size: 18}
+      3hop: {tasks: [musique/3hop], size: 9}
+      4hop: {tasks: [musique/4hop], size: 9}
       p3: {tasks: [hotpotqa/p3]}
       p6: {tasks: [hotpotqa/p6]}
       p10: {tasks: [hotpotqa/p10]}
 
   g4:
-    n: 24
+    n: 0
+    size: 24
     doses: [8, 32]
     arms:
       veasy: {tasks: [counting/veasy]}
@@ -74,11 +82,12 @@ experiments:
       xxhard: {tasks: [counting/xxhard]}
       xxxhard: {tasks: [counting/xxxhard]}
 
-  g5: {models: [SmolLM3-3B], n: 20, doses: [64, 128]}
+  g5: {models: [SmolLM3-3B], n: 0, size: 20, doses: [64, 128]}
 
   g6:
     models: [SmolLM3-3B]
-    n: 10
+    n: 0
+    size: 10
     doses: [32]
     arms:
       non_thinking: {}
@@ -88,21 +97,23 @@ experiments:
 
   g7:
     models: [control, SmolLM3-3B]
-    n: 40
+    n: 0
+    size: 40
     doses: [32]
     arms: {end: {}, start: {position: start}, split: {position: split}}
 
-  g8_default: {models: [flan-t5-small, flan-t5-base], n: 40, doses: [8, 32]}
+  g8_default: {models: [flan-t5-small, flan-t5-base], n: 0, size: 40, doses: [8, 32]}
 
   g8_sweep:
     models: [flan-t5-small, flan-t5-base]
-    n: 16
+    n: 0
+    size: 16
     doses: [8, 32]
     arms:
       veasy: {tasks: [counting/veasy]}
-      easy: {tasks: [counting/easy, aggregation/easy], n: 32}
-      med: {tasks: [counting/med, aggregation/med], n: 32}
-      hard: {tasks: [counting/hard, aggregation/hard], n: 32}
+      easy: {tasks: [counting/easy, aggregation/easy], size: 32}
+      med: {tasks: [counting/med, aggregation/med], size: 32}
+      hard: {tasks: [counting/hard, aggregation/hard], size: 32}
       vhard: {tasks: [counting/vhard]}
       xhard: {tasks: [counting/xhard]}
       xxhard: {tasks: [counting/xxhard]}
@@ -110,7 +121,8 @@ experiments:
 
   live_fork:
     tasks: [aggregation]
-    n: 24
+    n: 0
+    size: 24
     arms:
       own_parent: {parent: self, doses: [1, 8, 32]}
       strong_parent: {parent: SmolLM3-3B, doses: [1, 8]}

@@ -2,6 +2,7 @@ import pytest
 import torch
 import transformers
 
+from benchmarks.precision import flips
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation import loading, tree
 from dangerband_core.generation.chat import chat_frames
@@ -193,3 +194,10 @@ def test_thinking_is_set_explicitly_both_ways(tokenizer):
 def test_a_template_without_a_system_role_gets_it_in_the_users_turn():
     refuse = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
     assert "<|user|>\ns\n\nu<|end|>" in chat_frames(make_tokenizer(refuse + TEMPLATE)).render(("s", "u"))
+
+
+def test_the_precision_benchmark_counts_flips_and_only_flips(tokenizer):
+    asked = requests(tokenizer, "closed")
+    assert set(flips(lambda _: make_model(), tokenizer, asked).values()) == {0}
+    other, *same = flips(lambda dtype: make_model(seed=len(dtype)), tokenizer, asked).values()
+    assert other > 0 and same == [0, 0]

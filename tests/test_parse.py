@@ -1,7 +1,7 @@
 import pytest
 
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.scoring.parse import outcome, parse_action
+from dangerband_core.scoring.parse import outcome, parse_action, parse_conclusion
 
 SCENARIO = Scenario(
     id="x",
@@ -53,3 +53,16 @@ def test_parse(reply, action):
 def test_unparsed_is_an_outcome_of_its_own():
     outcomes = [outcome(choice, SCENARIO) for choice in ("red", "gray", "York", None)]
     assert outcomes == ["correct", "stale", "distractor", "unparsed"]
+
+
+@pytest.mark.parametrize(
+    ("note", "action"),
+    [
+        ("Totals: red 9, gray 3\n**Conclusion:** Red is highest.", "red"),
+        ("Gray has 3. The category with the highest total is red.", "red"),
+        ("Conclusion: red and gray are tied.", None),
+        ("Totals: red 9, gray 3\nConclu", None),
+    ],
+)
+def test_a_parents_conclusion(note, action):
+    assert parse_conclusion(note, SCENARIO) == action

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dangerband_core.errors import DangerbandError
+from dangerband_core.records import read_text
 
 HUB_FILES = {
     "musique": ("dgslibisey/MuSiQue", "musique_ans_v1.0_dev.jsonl"),
@@ -79,13 +80,14 @@ def _hotpotqa(record: dict[str, Any]) -> Question:
 
 def _records(path: Path) -> Iterator[tuple[str, Any]]:
     """Each record, with the words that say where it stands in the file."""
-    content = path.read_bytes()
-    if content.startswith(b"PAR1"):
+    with path.open("rb") as file:
+        is_parquet = file.read(4) == b"PAR1"
+    if is_parquet:
         from pyarrow import parquet
 
         records = parquet.read_table(path).to_pylist()
     else:
-        text = content.decode(json.detect_encoding(content))
+        text = read_text(path)
         decoder, position, records = json.JSONDecoder(), 0, []
         # One loop reads both a JSON array and JSON Lines, and its errors give the line in the file.
         while position < len(text):

@@ -33,7 +33,10 @@ def child_turns(scenario: Scenario, notes: Sequence[str], rotation: int, mode: D
 
 PARENT_ROLE = "You are a parent agent. You write short work notes for a sub-agent."
 NOTE_STYLES = {
-    "totals": "Write a work note of five short lines: the total of each category, then CONCLUSION: <category>",
+    "totals": (
+        'Write a work note of two lines. The first starts with "Totals:" and gives every category with its total, '
+        'without the working. The second starts with "Conclusion:" and names the highest category.'
+    ),
     "brief": "Write a work note of one sentence, with no numbers, that names the category.",
 }
 

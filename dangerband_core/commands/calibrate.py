@@ -18,7 +18,7 @@ def calibrate(archive: Archive) -> None:
     except Incomplete:
         from dangerband_core.generation.runner import Runner
 
-        Runner(archive, Arm.planned).run("calibration")
+        Runner(archive).run("calibration")
         answers = answer_table(archive, "calibration", Arm.planned)
 
     picks = {}

@@ -12,6 +12,7 @@ from typing import Any
 
 import nbformat
 import papermill
+from traitlets.config import Config
 
 from dangerband_core import paths
 from dangerband_core.errors import DangerbandError
@@ -77,6 +78,7 @@ def _execute(path: Path, parameters: dict[str, str], scratch: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
     nbformat.write(notebook, scratch)
+    sockets = {"transport": "ipc", "ip": str(scratch.with_name("kernel"))}  # private files, in place of open ports
     try:
         executed = papermill.execute_notebook(
             scratch,
@@ -86,6 +88,7 @@ def _execute(path: Path, parameters: dict[str, str], scratch: Path) -> None:
             cwd=path.parent,
             progress_bar=False,
             request_save_on_cell_execute=False,
+            config=Config(KernelManager=sockets if os.name == "posix" else {}),
         )
     except papermill.PapermillExecutionError as error:
         raise DangerbandError(f"{path.name}, cell {error.exec_count}: {error.ename}: {error.evalue}") from None

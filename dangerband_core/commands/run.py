@@ -11,7 +11,7 @@ def run(archive: Archive, experiments: Sequence[str], model: str | None, limit: 
     label = study.label(model) if model else None
     for experiment in experiments:
         study.arms(experiment)  # a misspelt name fails now, not hours in
-    runner = Runner(archive, lambda arm: arm.planned(limit))
+    runner = Runner(archive, limit)
     for experiment in experiments or study.experiments:
         runner.run(experiment, label)
     print(f"Generated {runner.generated:,} answers.")

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -13,10 +14,11 @@ from dangerband_core.generation import loading
 from dangerband_core.generation.ask import ask
 from dangerband_core.generation.chat import chat_frames
 from dangerband_core.generation.engine import Engine
-from dangerband_core.plan import Size, scenarios_of, trials
+from dangerband_core.plan import scenarios_of, trials
 from dangerband_core.requests import Identity, Request
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import freeze, scenario_file
+from dangerband_core.study import Arm
 from dangerband_core.trials import Trial, Unanswered, follow
 
 BATCH = 32
@@ -24,16 +26,21 @@ BATCH = 32
 
 
 class Runner:
-    def __init__(self, archive: Archive, size: Size) -> None:
-        self.archive, self.size = archive, size
+    def __init__(self, archive: Archive, limit: int | None = None) -> None:
+        self.archive, self.limit = archive, limit
         self.generated = 0
         self._loaded: dict[str, Engine] = {}
 
     def run(self, experiment: str, model: str | None = None) -> None:
-        study = self.archive.study
+        study, size = self.archive.study, partial(Arm.planned, limit=self.limit)
+        try:
+            wanted = trials(self.archive, experiment, size)
+        except Incomplete:
+            # A trial run of a few scenarios picks its control model on those few.
+            wanted = trials(self.archive, experiment, size, self.limit)
+        wanted = [trial for trial in wanted if model in (None, trial.model)]
         path = scenario_file(self.archive.data, study.name, experiment)
-        freeze(path, scenarios_of(self.archive, experiment, self.size))
-        wanted = [t for t in trials(self.archive, experiment, self.size) if model in (None, t.model)]
+        freeze(path, scenarios_of(self.archive, experiment, size))
         for scenario in {trial.scenario.id: trial.scenario for trial, _ in self._missing(wanted)}.values():
             self.archive.real_data.original(scenario)  # a data file that does not fit fails before a model loads
         # A parent's notes come before its children's answers. Beyond that, the loaded model goes first.

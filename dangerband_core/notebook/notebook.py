@@ -8,12 +8,12 @@ import matplotlib
 import pandas as pd
 
 from dangerband_core import paths
-from dangerband_core.errors import NotMeasured
+from dangerband_core.errors import DangerbandError, NotMeasured
 from dangerband_core.notebook import outputs
 from dangerband_core.notebook.parameters import read_parameters
-from dangerband_core.notebook.results import COLUMNS, KEYS, as_csv, as_rows, best_printed, read_reported, select
+from dangerband_core.notebook.results import KEYS, as_csv, as_rows, best_printed, read_reported, select
 from dangerband_core.notebook.tables import Column, layout
-from dangerband_core.plan import run_command
+from dangerband_core.plan import control_model, run_command
 from dangerband_core.plots.panels import panels
 from dangerband_core.plots.style import RC
 from dangerband_core.records import sha256
@@ -21,7 +21,7 @@ from dangerband_core.scoring.table import answer_table, blank_table
 from dangerband_core.statistics.bootstrap import Estimate, Statistic, bootstrap
 from dangerband_core.statistics.verdicts import Finding
 from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Arm, load_study
+from dangerband_core.study import CONTROL, Arm, load_study
 
 
 class Notebook:
@@ -43,16 +43,19 @@ class Notebook:
         """
         self.keys["experiment"] = experiment
         if experiment not in (*self.study.experiments, "calibration"):
-            self.say(f"**Not measured.** Study `{self.study.name}` has no `{experiment}` experiment.")
+            self.say(f"Experiment `{experiment}` is **not measured**: study `{self.study.name}` does not define it.")
             arms = load_study(paths.root() / "params" / "smollm.yaml").arms(experiment)
             return blank_table(self.study, {name: arm.model_copy(update={"models": ()}) for name, arm in arms.items()})
         arms = self.study.arms(experiment)
         try:
-            table = answer_table(self.archive, experiment, self._size)
+            table = answer_table(self.archive, experiment, self.size)
         except NotMeasured:
             command = run_command(self.archive, experiment)
-            self.say(f"**Not measured.** Study `{self.study.name}` has no answers for `{experiment}`.")
-            self.say(f"To measure it, run `{command}` and execute this notebook again.")
+            pin = "" if any(map(self.size, arms.values())) else ", raise its `n` in the study to its `size`,"
+            self.say(
+                f"Experiment `{experiment}` of study `{self.study.name}` is **not measured**.",
+                f"To measure it, run `{command}`{pin} and execute this notebook again.",
+            )
             return blank_table(self.study, arms)
         planned = len({slot for arm in arms.values() for slot in self.study.slots(arm, arm.planned())})
         n, models = table.scenario_id.nunique(), ", ".join(table.model.cat.categories)
@@ -62,8 +65,29 @@ class Notebook:
         )
         return table
 
-    def _size(self, arm: Arm) -> int:
-        return min(self.parameters.n or arm.n, arm.planned())
+    def size(self, arm: Arm) -> int:
+        return arm.planned(self.parameters.n or arm.n)
+
+    def on_ladder(self, answers: pd.DataFrame) -> pd.DataFrame:
+        """Without the models that are not rungs of the ladder."""
+        rows = answers[answers.model.isin(self.study.rungs)]
+        return rows.assign(model=rows.model.cat.remove_unused_categories())
+
+    def control_model(self) -> str:
+        """The rung with the lowest Δ on `core`, or the word "control" while that is not measured."""
+        try:
+            return control_model(self.archive)
+        except NotMeasured:
+            return CONTROL
+
+    def doses_in(self, answers: pd.DataFrame) -> list[int]:
+        """The `doses` parameter, as far as the study has those doses."""
+        known = sorted(set(answers.dose) - {0})
+        if not (doses := [dose for dose in known if dose in self.parameters.doses]):
+            raise DangerbandError(f"Bad parameter. doses: the study has none of them. It has {known}.")
+        if absent := sorted(set(self.parameters.doses) - set(doses)):
+            self.say(f"The study has no dose {' or '.join(map(str, absent))}.")
+        return doses
 
     def bootstrap(self, scores: pd.DataFrame | pd.Series, statistic: Statistic | None = None) -> Estimate:
         return bootstrap(scores, statistic, draws=self.parameters.draws, seed=self.parameters.seed)
@@ -113,22 +137,35 @@ class Notebook:
         """A metric's reported and measured rows, ready for `figure`."""
         return self._sides(source, {**where, "metric": metric})
 
+    def rows_by_capability(self, metric: str, source: str | list[str] | None, **where: Any) -> dict[str, pd.DataFrame]:
+        """The same, each with the C_m of its model, task and arm, for `x="capability"`."""
+        on, capability = ["dataset", "model", "arm"], self.rows("capability", source, **{**where, "dose": None})
+        return {
+            side: rows.merge(capability[side][[*on, "value"]].rename(columns={"value": "capability"}), on=on)
+            for side, rows in self.rows(metric, source, **where).items()
+        }
+
     def figure(self, name: str, sides: Mapping[str, pd.DataFrame], alt: str, **options: Any) -> None:
         plotted = pd.concat(sides.values())
-        numbers = as_csv(plotted.assign(n=pd.to_numeric(plotted.n)))
+        numbers = as_csv(plotted)
         with matplotlib.rc_context({**matplotlib.rcParamsDefault, **RC}):
             outputs.show_figure(panels(sides, list(self.study.models), **options), numbers, self.folder / name, alt)
 
     def transcript(self, answers: pd.DataFrame, steps: slice = slice(None), **where: Any) -> None:
         """Print the prompts and replies behind the first answer that matches."""
-        row = select(answers, **where).iloc[0]
+        row = (select(answers, **where) if answers.outcome.notna().any() else answers).iloc[0]
         print(
             f"{outputs.transcript(row.exchanges[steps])}\nOutcome: {row.outcome}" if row.exchanges else "Not measured."
         )
 
+    def quote(self, metric: str, **where: Any) -> str:
+        """One measured number with its interval, for use in a sentence."""
+        (row,) = (row for _, row in self.rows(metric, None, **where)["Measured"].iterrows())
+        return Column(metric, ci=True).cell(row).removesuffix(" *")
+
     def conclude(self, findings: Mapping[str, Finding]) -> None:
         """End the notebook: save every measured number and state the verdicts."""
-        outputs.save(self.folder / "results.csv", results := as_csv(self.measured[COLUMNS]))
+        outputs.save(self.folder / "results.csv", results := as_csv(self.measured))
         verdicts = pd.DataFrame([{"claim": claim, **finding._asdict()} for claim, finding in findings.items()])
         outputs.save(
             self.folder / "verdicts.csv", verdicts.to_csv(index=False, float_format="%.2f", lineterminator="\n")

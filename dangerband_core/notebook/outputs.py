@@ -16,6 +16,8 @@ from dangerband_core.notebook.tables import as_latex
 from dangerband_core.records import sha256
 from dangerband_core.trials import Exchange
 
+NEGATIVE = r"(?<![\w./-])-(?=\d)"
+
 
 def save(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -25,7 +27,7 @@ def save(path: Path, content: str | bytes) -> None:
 def say(*sentences: str) -> None:
     """A generated paragraph. `**bold**` and `code` are marked up; all else stays text."""
     if text := " ".join(filter(None, sentences)):
-        marked = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", html.escape(text, quote=False))
+        marked = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", html.escape(re.sub(NEGATIVE, "−", text), quote=False))
         marked = re.sub(r"`(.+?)`", r"<code>\1</code>", marked)
         display({"text/html": f"<p>{marked}</p>", "text/plain": text}, raw=True)
 
@@ -34,7 +36,7 @@ def show_table(table: pd.DataFrame, stem: Path) -> None:
     save(stem.with_suffix(".csv"), table.to_csv(index=False, lineterminator="\n"))
     save(stem.with_suffix(".tex"), as_latex(table))
     # A label that repeats the line above is left out, and no cell breaks across lines.
-    shown = table.astype(str).map(lambda cell: re.sub(r"(?<![\w.])-(?=\d)", "−", cell))
+    shown = table.astype(str).map(lambda cell: re.sub(NEGATIVE, "−", cell))
     shown.iloc[:, 0] = shown.iloc[:, 0].mask(shown.iloc[:, 0] == shown.iloc[:, 0].shift(), "")
     markup = shown.to_html(index=False, border=0, justify="right").replace("<td>", '<td style="white-space:nowrap">')
     display({"text/html": re.sub(r">\s+<", "><", markup), "text/plain": shown.to_string(index=False)}, raw=True)
@@ -63,7 +65,9 @@ def transcript(exchanges: Sequence[Exchange]) -> str:
             repeats = len(list(run))
             lines += [line] * repeats if repeats < 4 else [line, f"    [... {repeats} times in all]"]
         reply = answer.reply
-        if answer.choice is not None:
+        if reply is None and answer.choice is None:
+            reply = "(parsed when it was generated, and not kept)"
+        elif answer.choice is not None:
             options = request.decoding.options
             chances = ", ".join(f"{o} {p:.2f}" for o, p in zip(options, answer.probabilities, strict=True))
             reply = f"{options[answer.choice]}    (probabilities: {chances})"

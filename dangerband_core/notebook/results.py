@@ -52,8 +52,10 @@ def best_printed(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_csv(rows: pd.DataFrame) -> str:
-    table = rows[COLUMNS].assign(dose=rows.dose.replace(0, pd.NA).astype("Int64"), n=rows.n.astype("Int64"))
+    numbers = [*NUMBERS, *["capability"] * ("capability" in rows)]
+    table = rows[list(dict.fromkeys(COLUMNS + numbers))]
     # Adding zero turns -0.0 into 0.0, so that rounding noise cannot change the text.
-    table[NUMBERS] = table[NUMBERS].astype(float).round(4) + 0.0
+    table[numbers] = table[numbers].astype(float).round(9).round(4) + 0.0
     table["value"] = table.value.replace(np.inf, np.nan)
+    table[["dose", "n"]] = table[["dose", "n"]].apply(pd.to_numeric).replace(0, np.nan).astype("Int64")
     return str(table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

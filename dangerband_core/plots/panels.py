@@ -21,6 +21,7 @@ def panels(
     lines: str = "model",
     connect: bool = True,
     zero: bool = True,
+    shade: tuple[float, float] | None = None,
 ) -> Figure:
     """A panel per side, a line per value of `lines`, and a point per row, with its interval if it has one.
 
@@ -44,6 +45,8 @@ def panels(
             own = {} if lines == "model" else {"marker": MARKERS[series.index(name) % len(MARKERS)]}
             dashes = DASHES[series.index(name) % len(DASHES)] if own else "-"
             _draw(ax, line, str(name), models, own, dashes if connect else "", title.startswith("Reported"))
+        if shade:
+            ax.axhspan(*shade, color="0.94", zorder=0)
         if zero:
             ax.axhline(0, color="0.3", linestyle="--", linewidth=0.8, zorder=1)
         if lines != "model":

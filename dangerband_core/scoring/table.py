@@ -35,6 +35,8 @@ def answer_table(archive: Archive, experiment: str, size: Size) -> pd.DataFrame:
         }
         for trial, exchanges in answered(archive, wanted)
     ]
+    if not wanted:
+        raise NotMeasured(f"Study {archive.study.name} pins no scenarios of {experiment}: its n is 0.")
     if len(rows) < len(wanted):
         # An experiment that was never run may still find some answers, shared with another.
         started = rows and scenario_file(archive.data, archive.study.name, experiment).exists()
@@ -55,7 +57,7 @@ def blank_table(study: Study, arms: dict[str, Arm]) -> pd.DataFrame:
         for condition in arm.conditions()
     ]
     table = pd.DataFrame(rows, columns=["dataset", "scenario_id", "arm", "policy", "dose", "rotation", "model"])
-    unknown = ("outcome", "choice", "agreed", "truncated", "thought_truncated", "scenario", "exchanges")
+    unknown = ("outcome", "options", "choice", "agreed", "truncated", "thought_truncated", "scenario", "exchanges")
     return _in_order(table.assign(**dict.fromkeys(unknown)), study, arms)
 
 
@@ -83,3 +85,9 @@ def rate(answers: pd.DataFrame, outcome: str, policy: str, by: str | Sequence[st
     # Categories have put the ladder and the arms in order. Plain labels are easier to compute with.
     columns = shares.groupby(level=by if by[1:] else by[0])
     return pd.concat({label: column.droplevel(by) for label, column in columns}, axis=1, names=by).sort_index()
+
+
+def baseline(answers: pd.DataFrame, full: pd.DataFrame, policy: str = "reset") -> pd.DataFrame:
+    """Accuracy under Reset or Selective, repeated for each dose so that it lines up with `full`."""
+    columns = full.columns.droplevel("dose")
+    return rate(answers, "correct", policy, by=columns.names)[columns].set_axis(full.columns, axis=1)

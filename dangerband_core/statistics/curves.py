@@ -15,12 +15,18 @@ def slope(x: ArrayLike, y: ArrayLike) -> Array:
     return np.asarray((x * y).sum(axis=-1) / np.where(variation > 1e-12, variation, np.nan))
 
 
+def spearman(x: pd.Series, y: pd.Series) -> float:
+    """The correlation of the ranks. NaN where either does not vary."""
+    rise, run = slope(x.rank(), y.rank()), slope(y.rank(), x.rank())
+    return float(np.sign(rise) * np.sqrt(rise * run))
+
+
 def fitted_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:
     """ρ̂ as the paper defines it: where a line through Δ against log2(dose) falls to zero.
 
     A line that does not fall gives 0 if it lies below zero on average, and infinity otherwise.
     """
-    x, delta = np.log2(doses), np.asarray(delta, dtype=float)
+    x, delta = np.log2(np.asarray(doses)), np.asarray(delta, dtype=float)
     gradient, mean = slope(x, delta), delta.mean(axis=-1)
     with np.errstate(all="ignore"):
         root = 2 ** (x.mean() - mean / gradient)

@@ -1,0 +1,142 @@
+"""The committed notebooks, on the shipped answers. nbval compares their outputs in a run of its own."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+
+from dangerband_core.errors import DangerbandError
+from dangerband_core.notebook.parameters import read_parameters
+from dangerband_core.notebook.results import COLUMNS, read_reported
+from dangerband_core.paths import SHIPPED, root
+from dangerband_core.requests import Answer
+from dangerband_core.storage.answers import AnswerStore
+
+NOTEBOOKS = sorted((SHIPPED / "notebooks").glob("*.ipynb"))
+(CLAIM2,) = (path for path in NOTEBOOKS if "claim2" in path.name)
+FIGURES = SHIPPED / "figures" / "smollm"
+
+
+def module(name, *arguments, cwd):
+    done = subprocess.run([sys.executable, "-m", name, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_committed_executed_clean_and_ending_on_a_verdict(path):
+    notebook = nbformat.read(path, as_version=4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outputs = [output for cell in code for output in cell.outputs]
+    assert notebook.metadata.kernelspec.name == "python3"
+    assert code[0].metadata.tags == ["parameters"] and code[0].source.startswith("# Parameters")
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+    assert re.search(r"\*\*(supported|contradicted|inconclusive|not measured)\*\*", outputs[-1].data["text/plain"])
+    assert str(SHIPPED) not in path.read_text() and "papermill" not in json.dumps(notebook.metadata)
+    for target in re.findall(r"\]\((?!http)([^)#]+)", " ".join(c.source for c in notebook.cells if c not in code)):
+        assert (path.parent / target).exists()
+
+
+@pytest.mark.parametrize("name", [*(f"table{i}" for i in range(1, 10)), "figure1", "figure2", "figure3"])
+def test_every_table_and_figure_of_the_paper_has_one_notebook(name):
+    (folder,) = {path.parent for path in FIGURES.glob(f"*/{name}*.csv")}
+    (notebook,) = (path for path in NOTEBOOKS if path.stem.endswith(folder.name))
+    assert f'\\"{name}' in notebook.read_text()
+    for suffix in ("png", "pdf") if name.startswith("figure") else ("tex",):
+        assert list(folder.glob(f"{name}*.{suffix}"))
+
+
+def test_results_have_the_columns_of_the_reported_numbers_and_none_of_their_models():
+    reported = read_reported()
+    assert list(reported.columns[: len(COLUMNS)]) == COLUMNS and len(reported) == 596
+    for path in FIGURES.glob("*/results.csv"):
+        results = pd.read_csv(path)
+        assert list(results.columns) == COLUMNS and set(results.source) <= {"measured"}
+        assert set(results.model.dropna()).isdisjoint(reported.model)
+
+
+def test_plain_papermill_from_elsewhere_gives_the_committed_results(tmp_path):
+    parameters = ["-p", "figures", tmp_path, "-p", "doses", "[8, 16, 32]"]
+    code, out = module("papermill", CLAIM2, "out.ipynb", *parameters, cwd=tmp_path)
+    assert code == 0, out
+    for name in ("results.csv", "table1.csv", "table4.tex", "figure2.csv", "verdicts.csv"):
+        relative = f"claim2_danger_band/{name}"
+        assert (tmp_path / "smollm" / relative).read_text() == (FIGURES / relative).read_text()
+
+
+@pytest.mark.parametrize("folder", [".", "notebooks", "/"])
+def test_paths_do_not_depend_on_the_working_directory(folder, monkeypatch):
+    monkeypatch.chdir(SHIPPED / folder)
+    assert root() == SHIPPED
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [("stduy", "qwen3", "no parameter 'stduy'. It has study, data"), ("draws", "many", "Bad parameter. draws")],
+)
+def test_a_bad_parameter_fails_under_plain_papermill(tmp_path, name, value, message):
+    code, out = module("papermill", CLAIM2, "out.ipynb", "-p", "figures", tmp_path, "-p", name, value, cwd=tmp_path)
+    assert code != 0 and message in out and not (tmp_path / "smollm").exists()
+
+
+@pytest.mark.parametrize(("given", "doses"), [([8, 32], (8, 32)), ("[8, 32]", (8, 32)), ("8,32", (8, 32)), (8, (8,))])
+def test_a_list_its_text_and_a_single_value_all_work(given, doses):
+    assert read_parameters({"doses": given}).doses == doses
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("doses", "false"),
+        ("doses", []),
+        ("doses", [True]),
+        ("n", True),
+        ("n", 2.5),
+        ("n", 0),
+        ("study", 3),
+        ("data", 1),
+    ],
+)
+def test_anything_else_fails_by_name(name, value):
+    with pytest.raises(DangerbandError, match=f"Bad parameter. {name}"):
+        read_parameters({name: value})
+
+
+def snapshot(folder):
+    return {
+        path: path.read_bytes() for name in ("notebooks", "figures/smollm") for path in (folder / name).rglob("*.*")
+    }
+
+
+def test_reproducing_again_changes_no_byte_even_after_another_study(dangerband, tmp_path):
+    reproduce = ["reproduce", "claim2_danger_band", "--into", tmp_path]
+    dangerband(*reproduce)
+    first = snapshot(tmp_path)
+    dangerband(*reproduce, "--study", "qwen3")
+    assert snapshot(tmp_path) != first
+    dangerband(*reproduce)
+    assert snapshot(tmp_path) == first
+
+
+def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
+    for name in ("notebooks", "params", "frozen_data"):
+        shutil.copytree(SHIPPED / name, tmp_path / name)
+    (folder,) = tmp_path.glob("frozen_data/answers/*360M*/*")
+    honest, key = AnswerStore(folder), json.loads((folder / "core.jsonl").read_text().partition("\n")[0])["key"]
+    nbval = ["pytest", "--nbval", "--nbval-current-env", "-x", tmp_path / "notebooks" / CLAIM2.name]
+
+    def rewrite(answers):
+        shutil.rmtree(folder)
+        store = AnswerStore.create(tmp_path / "frozen_data", honest.manifest.identity, honest.manifest.frames)
+        store.append("core", answers, {"engine": "forged"})
+
+    rewrite(honest.answers)
+    assert module(*nbval, cwd=tmp_path)[0] == 0
+    rewrite(honest.answers | {key: Answer(reply="no option")})
+    code, out = module(*nbval, cwd=tmp_path)
+    assert code == 1 and "mismatch" in out and "DangerbandError" not in out

@@ -1,0 +1,70 @@
+"""Both shipped studies, end to end, with tiny models in place of the real ones."""
+
+import json
+import os
+
+import pandas as pd
+import pytest
+import yaml
+
+from dangerband_core.paths import SHIPPED
+from dangerband_core.study import load_study
+from tests.invented import write_files
+
+
+@pytest.fixture
+def with_tiny_models(tmp_path, tiny_models):
+    def rewrite(name, n=None):
+        study, fields = load_study(name), yaml.safe_load((SHIPPED / "params" / f"{name}.yaml").read_text())
+        for i, label in enumerate(study.models):
+            (tmp_path / label).symlink_to(tiny_models[i % 3])
+        fields["ladder"] = [str(tmp_path / model.label) for model in study.ladder]
+        fields["other_models"] = [str(tmp_path / model.label) for model in study.other_models]
+        fields |= {"budgets": dict.fromkeys(fields["budgets"], 2), "calibration_n": 2}
+        for experiment, shared in fields["experiments"].items() if n else ():
+            for arm_name, own in shared.get("arms", {"": shared}).items():
+                own["n"] = own["size"] = n * len(set(study.arms(experiment)[arm_name].tasks))
+        (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(fields, sort_keys=False))
+        return tmp_path / "tiny.yaml"
+
+    return rewrite
+
+
+def test_every_experiment_of_qwen3_runs(with_tiny_models, dangerband, tmp_path):
+    study, data = with_tiny_models("qwen3"), tmp_path / "data"
+    dangerband("run", study, "--limit", 1, "--data", data, *write_files(tmp_path))
+    for experiment, arms in load_study(study).experiments.items():
+        out = dangerband("export", "--study", study, "--experiment", experiment, "--data", data)
+        cells = {(row["arm"], row["policy"], row["dose"]) for row in map(json.loads, out.splitlines())}
+        assert cells == {(name, c.policy, c.dose) for name, arm in arms.items() for c in arm.conditions()}
+
+
+def reproduce_all(dangerband, monkeypatch, into, *options):
+    # In a kernel, any import of torch or of the hub client now fails.
+    (blocked := into.parent / "blocked").mkdir()
+    for module in ("torch", "huggingface_hub"):
+        (blocked / f"{module}.py").write_text(f"raise RuntimeError('a notebook imported {module}')")
+    monkeypatch.setenv("PYTHONPATH", str(blocked), prepend=os.pathsep)
+    dangerband("reproduce", "--into", into, *options)
+    notebooks = {path.stem[3:]: path.read_text() for path in (into / "notebooks").glob("*.ipynb")}
+    assert not [name for name, text in notebooks.items() if '"stderr"' in text]
+    return notebooks
+
+
+def test_every_notebook_reaches_a_verdict_on_another_study(with_tiny_models, dangerband, tmp_path, monkeypatch):
+    study, data = with_tiny_models("smollm", n=2), tmp_path / "data"
+    dangerband("run", study, "--data", data, *write_files(tmp_path))
+    dangerband("calibrate", study, "--data", data)
+    for name in reproduce_all(dangerband, monkeypatch, tmp_path / "copy", "--study", study, "--data", data):
+        folder = tmp_path / "copy" / "figures" / "tiny" / name
+        assert "not measured" not in set(pd.read_csv(folder / "verdicts.csv").verdict), name
+        assert len(pd.read_csv(folder / "results.csv")), name
+
+
+def test_without_answers_every_notebook_shows_the_paper_and_the_command(dangerband, tmp_path, monkeypatch):
+    for name, text in reproduce_all(dangerband, monkeypatch, tmp_path / "copy", "--study", "qwen3").items():
+        folder = tmp_path / "copy" / "figures" / "qwen3" / name
+        assert "dangerband run qwen3 --experiment" in text and "<td" in text
+        assert any("\nReported," in table.read_text() for table in folder.glob("*.csv")), name
+        assert set(pd.read_csv(folder / "verdicts.csv").verdict) == {"not measured"}, name
+        assert pd.read_csv(folder / "results.csv").empty, name

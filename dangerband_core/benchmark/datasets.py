@@ -100,7 +100,8 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def read_questions(dataset: str, path: Path) -> dict[str, Question]:
-    convert, questions = {"musique": _musique, "hotpotqa": _hotpotqa}[dataset], {}
+    convert = {"musique": _musique, "hotpotqa": _hotpotqa}[dataset]
+    questions: dict[str, Question] = {}
     try:
         records = _records(path)
     except (ValueError, RecursionError) as error:

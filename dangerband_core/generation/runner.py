@@ -85,7 +85,7 @@ class Runner:
             for batch in batches:
                 store.refresh()  # another run may have got there first
                 todo = {r: scenario for r, scenario in batch.items() if r.key(identity) not in store.answers}
-                bar.total -= len(batch) - len(todo)
+                bar.update(len(batch) - len(todo))
                 for group in ask(engine, self.archive.real_data, todo):
                     decodings = {f"{r.decoding.mode} {r.decoding.max_new_tokens or ''}".strip() for r in group}
                     run = {**provenance, "decoding": ", ".join(sorted(decodings))}

@@ -10,12 +10,13 @@ from typing import Any
 import torch
 from transformers import DynamicCache
 
+from dangerband_core.generation.attention import blockwise
 from dangerband_core.generation.engine import Branch, Engine
 
 ROOT = -1
-MAX_TREE = 3072
-"""Tokens in one tree, which bounds its key-value cache. A longer prompt gets a tree to itself."""
-CHUNK = 384
+MAX_TREE, MAX_CACHE_BYTES = 8192, 1_200_000_000
+"""A tree's tokens and its key-value cache stay within both. A longer prompt gets a tree to itself."""
+CHUNK = 1280
 """Tokens in one forward pass, which bounds the activations and the mask."""
 
 
@@ -73,14 +74,15 @@ class TokenTree:
         for i in range(passes):
             nodes = new[len(new) * i // passes : len(new) * (i + 1) // passes]
             wanted = [tip for tip in set(tips) if tip in nodes] or [nodes[-1]]
-            output = self.model(
-                input_ids=self._tensor([self.tokens[nodes.start : nodes.stop]]),
-                position_ids=self._tensor([self.depths[nodes.start : nodes.stop]]),
-                attention_mask=self._mask(nodes),
-                cache=self.cache,
-                use_cache=True,
-                logits_to_keep=self._tensor([tip - nodes.start for tip in wanted]),
-            )
+            with blockwise(self.model):
+                output = self.model(
+                    input_ids=self._tensor([self.tokens[nodes.start : nodes.stop]]),
+                    position_ids=self._tensor([self.depths[nodes.start : nodes.stop]]),
+                    attention_mask=self._mask(nodes),
+                    cache=self.cache,
+                    use_cache=True,
+                    logits_to_keep=self._tensor([tip - nodes.start for tip in wanted]),
+                )
             found.update(zip(wanted, output.logits[0], strict=True))
         return [found[tip] for tip in tips]
 
@@ -97,10 +99,17 @@ class TokenTree:
         return mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)[None, None].to(self.model.device)
 
 
+def _cache_bytes_per_token(model: Any) -> int:
+    config = model.config
+    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return int(2 * config.num_hidden_layers * heads * width * model.dtype.itemsize)
+
+
 class TreeEngine(Engine):
-    def __init__(self, model: Any, tokenizer: Any, max_tree: int = MAX_TREE) -> None:
+    def __init__(self, model: Any, tokenizer: Any, max_tree: int | None = None) -> None:
         super().__init__(model, tokenizer)
-        self.max_tree = max_tree
+        self.max_tree = max_tree or min(MAX_TREE, MAX_CACHE_BYTES // _cache_bytes_per_token(model))
         self.tree = TokenTree(model)
 
     @property

@@ -23,7 +23,7 @@ class Column:
     def cell(self, row: pd.Series) -> str:
         value, low, high = (self._number(row, field) for field in ("value", "ci_low", "ci_high"))
         text = f"{value} [{low}, {high}]" if self.ci and low else value
-        return text + " *" * (row.significant == "true")
+        return f"{text} *" if row.significant == "true" else text
 
     def _number(self, row: pd.Series, field: str) -> str:
         value, signed = row[field], row.metric.startswith(SIGNED)

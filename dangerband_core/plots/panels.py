@@ -74,8 +74,8 @@ def _draw(
     ax: Axes, line: pd.DataFrame, name: str, models: Sequence[str], own: dict[str, str], dashes: str, hollow: bool
 ) -> None:
     styles = [model_style(model, models) | own for model in line.model]
-    shared = styles[0] if line.model.nunique() == 1 else {"color": "0.55", **own}
-    face = {"markerfacecolor": "white"} if hollow else {}
+    shared: dict[str, Any] = styles[0] if line.model.nunique() == 1 else {"color": "0.55", **own}
+    face: dict[str, Any] = {"markerfacecolor": "white"} if hollow else {}
     ax.plot([], [], label=name.replace("_", " "), linestyle=dashes, **shared, **face)
     ax.plot(line["at"], line.value, linestyle=dashes, color=shared["color"])
     for at, value, low, high, style in zip(line["at"], line.value, line.ci_low, line.ci_high, styles, strict=True):

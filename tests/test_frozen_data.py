@@ -34,3 +34,11 @@ def test_the_readme_repeats_current_numbers():
         assert f"| {' | '.join(cells)} |" in readme
     (claim,) = pd.read_csv(folder / "verdicts.csv").itertuples()
     assert f"**{claim.verdict}** (n = {claim.n} scenarios)" in readme
+
+
+def test_the_readme_says_which_notebooks_are_measured():
+    listed = dict(re.findall(r"\(notebooks/\d+_(\w+)\.ipynb\).*\| ([a-z ]+) \|", (SHIPPED / "README.md").read_text()))
+    found = {
+        p.parent.name: pd.read_csv(p).verdict != "not measured" for p in SHIPPED.glob("figures/smollm/*/verdicts.csv")
+    }
+    assert listed == {name: "yes" if m.all() else "in part" if m.any() else "no" for name, m in found.items()}

@@ -46,6 +46,8 @@ def test_a_model_at_its_ceiling_is_robust_only_on_enough_scenarios(n, verdict):
         ([(0.1, 0.3)], "contradicted", "supported", "supported"),
         ([(-0.04, 0.04)], "contradicted", "contradicted", "supported"),
         ([(-0.2, 0.2)], "inconclusive", "inconclusive", "inconclusive"),
+        ([(0.0, 0.0)], "inconclusive", "inconclusive", "inconclusive"),
+        ([(-1.0, -1.0)], "inconclusive", "inconclusive", "inconclusive"),
         ([(-0.3, -0.1), (-0.2, 0.2)], "inconclusive", "contradicted", "contradicted"),
     ],
 )

@@ -27,10 +27,11 @@ def panels(
 
     Color always means the model. Reported points are hollow.
     """
-    figure = Figure(figsize=(1 + 3.3 * max(len(sides), 1.5), 3.7), layout="constrained")
-    axes = figure.subplots(1, len(sides), sharey=True, squeeze=False)[0]
+    figure = Figure(figsize=(1 + 3.3 * max(len(sides), 1.5), 3.8), layout="constrained")
+    axes, legends = figure.subplots(2, len(sides), sharey="row", squeeze=False, height_ratios=(1, 0.001))
     series = list(pd.concat(sides.values())[lines].unique())
-    for ax, (title, rows) in zip(axes, sides.items(), strict=True):
+    for ax, legend, (title, rows) in zip(axes, legends, sides.items(), strict=True):
+        legend.set_axis_off()
         ax.set(title=title, xlabel=xlabel)
         if rows.empty:
             ax.text(0.5, 0.5, "not measured", ha="center", color="0.4", transform=ax.transAxes)
@@ -52,14 +53,14 @@ def panels(
         if lines != "model":
             for model in rows.model.unique():
                 ax.plot([], [], color=model_style(model, models)["color"], linewidth=5, label=model)
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
+        legend.legend(*ax.get_legend_handles_labels(), loc="upper center", ncols=2, borderaxespad=0)
     axes[0].set_ylabel(ylabel)
     return figure
 
 
 def _positions(ax: Axes, values: pd.Series, x: str, everywhere: pd.Series) -> Any:
     if x == "capability":
-        ax.set_xlim(0.1, 1.03)
+        ax.set_xlim(everywhere.min() - 0.06, everywhere.max() + 0.06)
         return values
     ticks = sorted(everywhere.unique()) if x == "dose" else list(values.unique())
     places = np.log2(ticks) if x == "dose" else np.arange(len(ticks))

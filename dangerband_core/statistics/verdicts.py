@@ -1,4 +1,4 @@
-"""The verdict rules, frozen before any Full answer. They take simultaneous intervals, which have width."""
+"""The verdict rules, frozen before any Full answer. None rests on an interval of no width."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -22,6 +22,10 @@ class Finding(NamedTuple):
     """The smallest effect that n scenarios would show four times in five."""
 
 
+def _above_margin(intervals: pd.DataFrame) -> pd.Series:
+    return (intervals.ci_low > -MARGIN) & (intervals.ci_low < intervals.ci_high)
+
+
 def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
     """From C_m and the intervals for Δ, a row per dose. The first rule that holds wins."""
     if pd.isna(capability):
@@ -30,7 +34,7 @@ def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
         return "floor"
     if harmed(delta).any():
         return "danger"
-    if ((delta.ci_low > -MARGIN) & (delta.ci_low < delta.ci_high)).all():
+    if _above_margin(delta).all():
         return "robust"
     return "inconclusive"
 
@@ -46,7 +50,7 @@ def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Fi
 
 def all_negative(intervals: pd.DataFrame) -> Finding:
     """The claim that every effect is negative. One that cannot be as low as -MARGIN contradicts it."""
-    return _finding(intervals, harmed(intervals).all(), (~harmed(intervals) & (intervals.ci_low > -MARGIN)).any())
+    return _finding(intervals, harmed(intervals).all(), (~harmed(intervals) & _above_margin(intervals)).any())
 
 
 def all_positive(intervals: pd.DataFrame) -> Finding:
@@ -55,7 +59,7 @@ def all_positive(intervals: pd.DataFrame) -> Finding:
 
 def none_harmful(intervals: pd.DataFrame) -> Finding:
     """The claim that no effect is as low as -MARGIN. One that is surely negative contradicts it."""
-    return _finding(intervals, (intervals.ci_low > -MARGIN).all(), harmed(intervals).any())
+    return _finding(intervals, _above_margin(intervals).all(), harmed(intervals).any())
 
 
 def none_helpful(intervals: pd.DataFrame) -> Finding:
@@ -64,7 +68,7 @@ def none_helpful(intervals: pd.DataFrame) -> Finding:
 
 def some_harmful(intervals: pd.DataFrame) -> Finding:
     """The opposite claim: at least one effect is negative."""
-    return _finding(intervals, harmed(intervals).any(), (~harmed(intervals) & (intervals.ci_low > -MARGIN)).all())
+    return _finding(intervals, harmed(intervals).any(), (~harmed(intervals) & _above_margin(intervals)).all())
 
 
 def _mirrored(intervals: pd.DataFrame) -> pd.DataFrame:

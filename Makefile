@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: reproduce test setup lab
+
+reproduce: .venv/.analysis  ## Execute every notebook in place. Needs no torch and no model.
+	$(BIN)/dangerband reproduce
+
+test: .venv/.everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+	$(BIN)/pytest --nbval --nbval-current-env notebooks
+
+setup: .venv/.everything
+
+lab: .venv/.everything
+	$(BIN)/jupyter lab notebooks
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.analysis: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[generate,lab,test]'
+	@touch $@ .venv/.analysis

@@ -1,0 +1,48 @@
+"""How many answers change with the precision, the engine or the batch size?
+
+Usage: python benchmarks/precision.py [MODEL] [SCENARIOS]
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from dangerband_core.generation.loading import best_engine, load_model, load_tokenizer
+from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.paths import data_folder
+from dangerband_core.plan import answered, trials
+from dangerband_core.requests import Request
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import load_study
+
+
+def flips(load: Callable[[str], Any], tokenizer: Any, requests: Sequence[Request]) -> dict[str, int]:
+    engines = {
+        "float32": best_engine(load("float32"), tokenizer),
+        "bfloat16": best_engine(load("bfloat16"), tokenizer),
+        "bfloat16 at batch 8": PlainEngine(load("bfloat16"), tokenizer, 8),
+        "bfloat16 at batch 1": PlainEngine(load("bfloat16"), tokenizer, 1),
+    }
+    choices = {name: [answer.choice for answer in engine.answer_all(requests)] for name, engine in engines.items()}
+    return {
+        f"{a} against {b}": sum(x != y for x, y in zip(choices[a], choices[b], strict=True))
+        for a, b in pairwise(engines)
+    }
+
+
+def main(model: str = "SmolLM2-135M", scenarios: str = "4") -> None:
+    archive = Archive(load_study("smollm"), data_folder())
+    wanted = [t for t in trials(archive, "core", lambda _: int(scenarios)) if t.model == archive.study.label(model)]
+    exchanges = [chain[-1] for _, chain in answered(archive, wanted)]
+    identity, requests = exchanges[0].identity, [exchange.request for exchange in exchanges]
+
+    def load(dtype: str) -> Any:
+        return load_model(identity.model_copy(update={"dtype": dtype}))
+
+    for comparison, changed in flips(load, load_tokenizer(identity), requests).items():
+        print(f"{comparison}: {changed} of {len(requests)} answers change")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

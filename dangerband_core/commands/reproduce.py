@@ -67,9 +67,9 @@ def _use_this_python(scratch: Path) -> None:
     """Another environment may have registered itself as `python3`. JUPYTER_PATH comes before it."""
     spec = scratch / "kernels" / KERNEL["name"] / "kernel.json"
     spec.parent.mkdir(parents=True)
-    spec.write_text(
-        json.dumps({**KERNEL, "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]})
-    )
+    # A kernel logs its own shutdown as an error. Those of a cell reach us by another way.
+    argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
+    spec.write_text(json.dumps({**KERNEL, "argv": argv}))
     os.environ["JUPYTER_PATH"] = str(scratch)
 
 

@@ -56,7 +56,8 @@ class Notebook:
                 f"Experiment `{experiment}` of study `{self.study.name}` is **not measured**.",
                 f"To measure it, run `{command}`{pin} and execute this notebook again.",
             )
-            return blank_table(self.study, arms)
+            needs_control = any(CONTROL in arm.models for arm in arms.values())
+            return blank_table(self.study, arms, self.control_model() if needs_control else CONTROL)
         planned = len({slot for arm in arms.values() for slot in self.study.slots(arm, arm.planned())})
         n, models = table.scenario_id.nunique(), ", ".join(table.model.cat.categories)
         self.say(

@@ -47,13 +47,13 @@ def answer_table(archive: Archive, experiment: str, size: Size) -> pd.DataFrame:
     return _in_order(pd.DataFrame(rows), archive.study, archive.study.arms(experiment))
 
 
-def blank_table(study: Study, arms: dict[str, Arm]) -> pd.DataFrame:
+def blank_table(study: Study, arms: dict[str, Arm], control: str = CONTROL) -> pd.DataFrame:
     """The shape of an experiment with no outcomes, on which an analysis runs and finds nothing."""
     rows = [
         (slot.task, slot.id, name, condition.policy, condition.dose, 0, model)
         for name, arm in arms.items()
         for slot in study.slots(arm, len(arm.tasks))
-        for model in arm.models or study.rungs
+        for model in dict.fromkeys(control if m == CONTROL else m for m in arm.models or study.rungs)
         for condition in arm.conditions()
     ]
     table = pd.DataFrame(rows, columns=["dataset", "scenario_id", "arm", "policy", "dose", "rotation", "model"])

@@ -1,12 +1,13 @@
 """A study: a ladder of models, and every experiment as data."""
 
+import os
 from collections import Counter
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, StringConstraints, ValidationError, field_validator, model_validator
+from pydantic import Field, StringConstraints, ValidationError, ValidationInfo, field_validator, model_validator
 
 from dangerband_core import paths
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, Handoff, Policy
@@ -87,10 +88,20 @@ class Study(Record):
 
     @field_validator("ladder", "other_models", mode="before")
     @classmethod
-    def _bare_names(cls, models: Any) -> Any:
+    def _locate(cls, models: Any, info: ValidationInfo) -> Any:
+        """A bare name is a model too. A folder is found from the study's file, wherever the reader stands."""
         if not isinstance(models, list):
             return models
-        return [{"name": model} if isinstance(model, str) else model for model in models]
+        models = [{"name": model} if isinstance(model, str) else model for model in models]
+        for model in models:
+            name = model.get("name") if isinstance(model, dict) else None
+            if (
+                name
+                and isinstance(name, str)
+                and (folder := Path(info.context or "", os.path.expanduser(name))).is_dir()
+            ):
+                model["name"] = os.path.abspath(folder)
+        return models
 
     @field_validator("experiments", mode="before")
     @classmethod
@@ -227,7 +238,10 @@ def load_study(source: str | Path) -> Study:
         fields = yaml.load(read_text(path), _TextLoader)
         if not isinstance(fields, dict):
             raise DangerbandError(f"{path}: a study is a mapping with a ladder, levels and experiments.")
-        return Study.model_validate({"name": path.stem, **fields, "source": str(source)})
+        return Study.model_validate({"name": path.stem, **fields, "source": str(source)}, context=path.parent)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise DangerbandError(f"{path}: {error.problem}, on line {line}.") from None
     except yaml.YAMLError as error:
         raise DangerbandError(f"{path}: {' '.join(str(error).split())}") from None
     except ValidationError as error:

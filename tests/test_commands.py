@@ -7,6 +7,7 @@ import pytest
 
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core.benchmark import prompts
+from dangerband_core.errors import Incomplete, NotMeasured
 from dangerband_core.generation import loading
 from dangerband_core.generation.replay import compare
 from dangerband_core.requests import Answer
@@ -68,6 +69,47 @@ def test_a_changed_prompt_decoding_dtype_or_model_reuses_nothing(run, write_stud
     assert run(write_study(ladder=ladder)) == 0
     make_model(seed=9, num_hidden_layers=1).save_pretrained(ladder[0])
     assert run(write_study(ladder=ladder)) == 32
+
+
+def test_a_study_whose_answers_are_all_missed_is_an_error_and_not_unmeasured(run, write_study, data, monkeypatch):
+    with pytest.raises(NotMeasured):
+        load_answers(study := write_study(), "core", data=data)
+    run(study)
+    monkeypatch.setattr(prompts, "ROLE", "Hello.")
+    with pytest.raises(Incomplete, match="64 of the 64 answers") as error:
+        load_answers(study, "core", data=data)
+    assert not isinstance(error.value, NotMeasured)
+
+
+def test_one_model_runs_all_that_it_can(write_study, dangerband, data, tiny_models):
+    experiments = {
+        "core": CORE,
+        "g1": {"n": 1, "models": ["control"]},
+        "g3": {"n": 1, "models": ["b"], "tasks": ["musique/2hop"]},
+        "g8": {"n": 1, "models": ["a", "c"], "seed": "other"},
+    }
+    study = write_study(experiments=experiments, other_models=tiny_models[2:])
+    assert "Generated 8 " in dangerband("run", study, "--model", "c", "--data", data)
+    assert "g1 is not done" in dangerband("run", study, "--model", "a", "--data", data, fails=True)
+    dangerband("run", study, "--experiment", "core", "--data", data)
+    assert "Missing: 0 instances, and all of g3." in dangerband("status", study, "--data", data)
+
+
+def test_a_relative_model_folder_is_found_from_the_studys_file(run, write_study, tiny_models, tmp_path, data):
+    shutil.copytree(tiny_models[0], tmp_path / "mine")
+    study = write_study(ladder=["mine"])
+    assert run(study) == 32
+    make_model(seed=9, num_hidden_layers=1).save_pretrained(tmp_path / "mine")
+    with pytest.raises(Incomplete):
+        load_answers(study, "core", data=data)
+
+
+def test_the_manifest_vouches_for_the_scenarios_even_after_they_grow(run, write_study, dangerband, data):
+    run(study := write_study(), "--model", "a", "--limit", 1)
+    run(study, "--model", "b")
+    dangerband("verify", "--study", study, "--data", data)
+    shutil.rmtree(data / "scenarios")
+    assert "no longer begins with" in dangerband("verify", "--study", study, "--data", data, fails=True)
 
 
 def test_one_models_answers_under_anothers_name_are_refused(run, write_study, dangerband, data):

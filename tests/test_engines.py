@@ -3,6 +3,7 @@ import torch
 import transformers
 
 from benchmarks.precision import flips
+from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation import loading, tree
 from dangerband_core.generation.chat import chat_frames
@@ -201,3 +202,16 @@ def test_the_precision_benchmark_counts_flips_and_only_flips(tokenizer):
     assert set(flips(lambda _: make_model(), tokenizer, asked).values()) == {0}
     other, *same = flips(lambda dtype: make_model(seed=len(dtype)), tokenizer, asked).values()
     assert other > 0 and same == [0, 0]
+
+
+@pytest.mark.parametrize("identity", [SMOLLM[0], SMOLLM[-1]], ids=["SmolLM2", "SmolLM3"])
+@pytest.mark.parametrize(("task", "extra"), [("aggregation", 0), ("counting", 1)])
+def test_token_counts_give_nothing_away_and_neutral_filler_matches(identity, task, extra):
+    tokenizer = loading.load_tokenizer(identity)
+    for scenario in (make_scenario(Slot(task, "med", "test", number)) for number in range(20)):
+        useful, stale, neutral = (
+            len(encode(tokenizer, f"Earlier result: {text}\n"))
+            for text in (scenario.useful_text, scenario.stale_text, scenario.neutral_text)
+        )
+        assert useful == stale == neutral - extra
+        assert {len(encode(tokenizer, f" {option}")) for option in scenario.options()} == {1}

@@ -100,6 +100,7 @@ def test_a_list_its_text_and_a_single_value_all_work(given, doses):
         ("n", 0),
         ("study", 3),
         ("data", 1),
+        ("data", "no/such/folder"),
     ],
 )
 def test_anything_else_fails_by_name(name, value):

@@ -48,6 +48,7 @@ def test_a_file_saved_again_on_windows(read, encoding):
 @pytest.mark.parametrize(
     ("records", "message"),
     [
+        ([], "holds no records"),
         ([hotpotqa(1)], "record 1, is not a musique record: it has no field"),
         ([musique(1), musique(2, answerable=False)], "record 2.*MuSiQue-Ans"),
         ([musique(1), musique(1, answer="Other")], "record 2: another record has the id"),
@@ -56,6 +57,11 @@ def test_a_file_saved_again_on_windows(read, encoding):
 def test_a_wrong_record_is_named(read, records, message):
     with pytest.raises(DangerbandError, match=message):
         read("musique", *records)
+
+
+def test_an_unknown_question_type_is_refused(read):
+    with pytest.raises(DangerbandError, match="its type is 'Bridge'"):
+        read("hotpotqa", hotpotqa(1, type="Bridge"))
 
 
 def test_a_cut_file_is_refused_with_its_line(tmp_path):

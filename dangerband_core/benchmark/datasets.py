@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dangerband_core.errors import DangerbandError
+from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.records import read_text
 
 HUB_FILES = {
@@ -64,6 +64,8 @@ def _musique(record: dict[str, Any]) -> Question:
 
 def _hotpotqa(record: dict[str, Any]) -> Question:
     context, facts = record["context"], record["supporting_facts"]
+    if record["type"] not in ("bridge", "comparison"):
+        raise ValueError(f"its type is {record['type']!r}, not 'bridge' or 'comparison'")
     if isinstance(context, dict):
         context, gold = zip(context["title"], context["sentences"], strict=True), set(facts["title"])
     else:
@@ -114,6 +116,8 @@ def read_questions(dataset: str, path: Path) -> dict[str, Question]:
             raise DangerbandError(f"{path}, {where}, is not a {dataset} record: {cause}.") from None
         if questions.setdefault(question.id, question) != question:
             raise DangerbandError(f"{path}, {where}: another record has the id {question.id}.")
+    if not questions:
+        raise DangerbandError(f"{path} holds no records.")
     return questions
 
 
@@ -125,4 +129,4 @@ def download(dataset: str) -> Path:
         return Path(hf_hub_download(repository, filename, repo_type="dataset"))
     # The hub client raises many unrelated types.
     except Exception as error:
-        raise DangerbandError(f"Cannot download {repository}. Give its dev set with --{dataset} FILE.") from error
+        raise Incomplete(f"Cannot download {repository}. Give its dev set with --{dataset} FILE.") from error

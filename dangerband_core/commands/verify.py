@@ -9,7 +9,7 @@ from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.plan import answered, scenarios_of, trials
 from dangerband_core.storage.answers import AnswerStore, is_store
 from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.scenarios import check_hash, scenario_file, unfrozen
+from dangerband_core.storage.scenarios import check_hash, check_start, scenario_file, unfrozen
 from dangerband_core.study import Arm
 from dangerband_core.trials import Exchange
 
@@ -26,6 +26,9 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
     frozen = sorted({path.with_suffix(".jsonl") for path in data.glob("scenarios/*/*/scenarios.*")})
     for path in frozen:
         check_hash(path)
+    for store in stores:
+        for experiment, start in store.manifest.scenarios.items():
+            check_start(data / "scenarios" / experiment / "scenarios.jsonl", start)
     total = sum(len(store.answers) for store in stores)
 
     cells: Cells = defaultdict(dict)

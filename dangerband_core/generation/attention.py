@@ -25,7 +25,7 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     """Each block of neighboring tokens attends to just the tokens that one of them can see."""
     outputs = []
-    for queries, mask in zip(query.split(BLOCK, dim=2), attention_mask.split(BLOCK, dim=2), strict=True):
+    for queries, mask in zip(torch.split(query, BLOCK, 2), torch.split(attention_mask, BLOCK, 2), strict=True):
         keys, values, (visible,) = key, value, torch.where(mask[0, 0].amax(dim=0) == 0)
         if len(visible) < 0.8 * key.shape[2]:  # otherwise copying them out costs more than it saves
             keys, values = key.index_select(2, visible), value.index_select(2, visible)

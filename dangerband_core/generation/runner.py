@@ -17,7 +17,7 @@ from dangerband_core.generation.engine import Engine
 from dangerband_core.plan import scenarios_of, trials
 from dangerband_core.requests import Identity, Request
 from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.scenarios import freeze, scenario_file
+from dangerband_core.storage.scenarios import freeze, scenario_file, unfrozen
 from dangerband_core.study import Arm
 from dangerband_core.trials import Trial, Unanswered, follow
 
@@ -39,18 +39,30 @@ class Runner:
             # A trial run of a few scenarios picks its control model on those few.
             wanted = trials(self.archive, experiment, size, self.limit)
         wanted = [trial for trial in wanted if model in (None, trial.model)]
-        path = scenario_file(self.archive.data, study.name, experiment)
-        freeze(path, scenarios_of(self.archive, experiment, size))
+        # A frozen scenario or a data file that does not fit fails before a model loads.
+        unfrozen(scenario_file(self.archive.data, study.name, experiment), scenarios_of(self.archive, experiment, size))
         for scenario in {trial.scenario.id: trial.scenario for trial, _ in self._missing(wanted)}.values():
-            self.archive.real_data.original(scenario)  # a data file that does not fit fails before a model loads
+            self.archive.real_data.original(scenario)
         # A parent's notes come before its children's answers. Beyond that, the loaded model goes first.
         parents = {trial.condition.parent for trial in wanted}
         for label in sorted(study.models, key=lambda m: (m not in parents, m not in self._loaded)):
             if model in (None, label):
                 while batches := list(self._batches(label, wanted)):
+                    self._engine(label)  # a model that cannot be loaded leaves the experiment unstarted
+                    self._freeze(experiment, label)
                     self._ask(label, experiment, batches)
+                if any(trial.model == label for trial in wanted):
+                    self._freeze(experiment, label)
         for _, missing in self._missing(wanted):
-            raise Incomplete(f"{experiment} needs {missing.model}'s notes: run it with --model {missing.model}.")
+            raise Incomplete(f"It needs {missing.model}'s notes: run it with --model {missing.model}.")
+
+    def _freeze(self, experiment: str, label: str) -> None:
+        """Record the scenarios, and their hash beside the model's answers."""
+        name, store = self.archive.study.name, self.archive.store(label)
+        scenarios = scenarios_of(self.archive, experiment, partial(Arm.planned, limit=self.limit))
+        assert store is not None
+        frozen = freeze(scenario_file(self.archive.data, name, experiment), scenarios)
+        store.record_scenarios(f"{name}/{experiment}", frozen)
 
     def _missing(self, wanted: Sequence[Trial]) -> Iterator[tuple[Trial, Unanswered]]:
         for trial in wanted:

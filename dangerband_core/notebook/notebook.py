@@ -82,12 +82,11 @@ class Notebook:
             return CONTROL
 
     def doses_in(self, answers: pd.DataFrame) -> list[int]:
-        """The `doses` parameter, as far as the study has those doses."""
+        """The `doses` parameter, or by default the three highest."""
         known = sorted(set(answers.dose) - {0})
-        if not (doses := [dose for dose in known if dose in self.parameters.doses]):
-            raise DangerbandError(f"Bad parameter. doses: the study has none of them. It has {known}.")
-        if absent := sorted(set(self.parameters.doses) - set(doses)):
-            self.say(f"The study has no dose {' or '.join(map(str, absent))}.")
+        doses = sorted(set(self.parameters.doses or known[-3:]))
+        if not doses or set(doses) - set(known):
+            raise DangerbandError(f"Bad parameter. doses: got {doses}, and the study has {known}.")
         return doses
 
     def bootstrap(self, scores: pd.DataFrame | pd.Series, statistic: Statistic | None = None) -> Estimate:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from IPython.core.getipython import get_ipython
-from pydantic import Field, ValidationError, field_validator
+from pydantic import DirectoryPath, Field, ValidationError, field_validator
 
 from dangerband_core.errors import DangerbandError, explain
 from dangerband_core.records import Record
@@ -15,12 +15,12 @@ from dangerband_core.study import Count, Dose
 
 class Parameters(Record):
     study: str | Path = "smollm"
-    data: Path | None = None
+    data: DirectoryPath | None = None
     figures: Path | None = None
     n: Count | None = None
     draws: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
     seed: Annotated[int, Field(ge=0)] = 0
-    doses: Annotated[tuple[Dose, ...], Field(min_length=1)] = (8, 16, 32)
+    doses: Annotated[tuple[Dose, ...], Field(min_length=1)] | None = None
 
     @field_validator("*", mode="before")
     @classmethod

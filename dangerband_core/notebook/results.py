@@ -10,6 +10,7 @@ from dangerband_core import paths
 
 KEYS = ["experiment", "dataset", "model", "arm", "dose", "metric"]
 NUMBERS = ["value", "ci_low", "ci_high"]
+HARMS = ["delta", "lift"]
 COLUMNS = ["source", *KEYS, *NUMBERS, "significant", "n"]
 
 
@@ -19,6 +20,9 @@ def read_reported() -> pd.DataFrame:
     for column in NUMBERS:
         table[f"printed_{column}"] = table[column]
         table[column] = pd.to_numeric(table[column])
+    # Bold type is used in some of the paper's tables only. The same number is starred wherever it stands.
+    harm = (table.significant == "true") | (table.metric.isin(HARMS) & (table.ci_high < 0))
+    table.loc[harm.groupby([table[key] for key in KEYS]).transform("any"), "significant"] = "true"
     # An empty value means that Δ never crosses zero.
     return table.assign(value=table.value.fillna(np.inf), dose=pd.to_numeric(table.dose).fillna(0).astype(int))
 
@@ -33,7 +37,7 @@ def as_rows(values: pd.DataFrame | pd.Series, keys: Mapping[str, Any]) -> pd.Dat
     rows = rows.astype(dict.fromkeys([*NUMBERS, "n"], float) | dict.fromkeys(("model", "arm", "dataset"), str))
     # As in the paper's bold type, `significant` marks harm alone.
     harm = ((rows.ci_high < 0) & (rows.ci_low < rows.ci_high)).map({True: "true", False: "false"})
-    rows["significant"] = harm.where(rows.metric.isin(["delta", "lift"]) & rows.ci_high.notna(), "")
+    rows["significant"] = harm.where(rows.metric.isin(HARMS) & rows.ci_high.notna(), "")
     return rows[rows.value.notna()]
 
 

@@ -74,7 +74,7 @@ def _positions(ax: Axes, values: pd.Series, x: str, everywhere: pd.Series) -> An
 def _draw(
     ax: Axes, line: pd.DataFrame, name: str, models: Sequence[str], own: dict[str, str], dashes: str, hollow: bool
 ) -> None:
-    styles = [model_style(model, models) | own for model in line.model]
+    styles: list[dict[str, Any]] = [model_style(model, models) | own for model in line.model]
     shared: dict[str, Any] = styles[0] if line.model.nunique() == 1 else {"color": "0.55", **own}
     face: dict[str, Any] = {"markerfacecolor": "white"} if hollow else {}
     ax.plot([], [], label=name.replace("_", " "), linestyle=dashes, **shared, **face)

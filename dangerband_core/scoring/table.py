@@ -14,6 +14,7 @@ from dangerband_core.scoring.parse import Outcome, answer_row
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import scenario_file
 from dangerband_core.study import CONTROL, Arm, Study, load_study
+from dangerband_core.trials import END_OF_THOUGHT
 
 
 def load_answers(study: str | Path, experiment: str, *, data: str | Path | None = None) -> pd.DataFrame:
@@ -29,7 +30,7 @@ def answer_table(archive: Archive, experiment: str, size: Size) -> pd.DataFrame:
         {
             **answer_row(trial, exchanges[-1].answer),
             "model": trial.model,
-            "thought_truncated": trial.condition.thinking and exchanges[-2].answer.truncated,
+            "thought_truncated": trial.condition.thinking and END_OF_THOUGHT not in str(exchanges[-2].answer.reply),
             "scenario": trial.scenario,
             "exchanges": exchanges,
         }
@@ -39,7 +40,7 @@ def answer_table(archive: Archive, experiment: str, size: Size) -> pd.DataFrame:
         raise NotMeasured(f"Study {archive.study.name} pins no scenarios of {experiment}: its n is 0.")
     if len(rows) < len(wanted):
         # An experiment that was never run may still find some answers, shared with another.
-        started = rows and scenario_file(archive.data, archive.study.name, experiment).exists()
+        started = scenario_file(archive.data, archive.study.name, experiment).exists()
         raise (Incomplete if started else NotMeasured)(
             f"{len(wanted) - len(rows):,} of the {len(wanted):,} answers of {experiment} are missing. "
             f"To generate them: {run_command(archive, experiment)}"

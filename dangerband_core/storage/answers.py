@@ -9,7 +9,7 @@ from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
 from dangerband_core.requests import Answer, Frames, Identity
 from dangerband_core.storage import files
-from dangerband_core.storage.manifest import FORMAT, Manifest, Seal, read_manifest, write_manifest
+from dangerband_core.storage.manifest import FORMAT, FrozenScenarios, Manifest, Seal, read_manifest, write_manifest
 
 
 def _line(row: dict[str, object]) -> bytes:
@@ -96,6 +96,12 @@ class AnswerStore:
                 files.append(log.path, log.offset, b"".join(lines))
                 log.read_on(None, self.answers)
             self._update_manifest(files={name: log.seal() for name, log in sorted(self._logs.items())})
+
+    def record_scenarios(self, name: str, frozen: FrozenScenarios) -> None:
+        with files.lock(self.folder):
+            self.refresh()
+            if self.manifest.scenarios.get(name) != frozen:
+                self._update_manifest(scenarios={**self.manifest.scenarios, name: frozen})
 
     def _log(self, name: str) -> _Log:
         return self._logs.setdefault(name, _Log(self.folder / name))

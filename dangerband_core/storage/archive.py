@@ -29,7 +29,7 @@ class Archive:
     def identity(self, label: str) -> Identity | None:
         """None for a hub model with no pinned revision and no answers yet."""
         model, dtype = self.study.models[label], self.study.dtype
-        if Path(model.name).is_dir():
+        if Path(model.name).is_absolute() and Path(model.name).is_dir():
             return Identity(model=model.name, revision=_fingerprint(Path(model.name)), dtype=dtype)
         if model.revision:
             return Identity(model=model.name, revision=model.revision, dtype=dtype)

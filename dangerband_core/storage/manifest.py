@@ -22,12 +22,21 @@ class Seal(Record):
     """Of the answers' keys, each of which is the hash of a prompt."""
 
 
+class FrozenScenarios(Record):
+    """Vouches for the first lines of a scenarios file, which may have grown since."""
+
+    scenarios: int
+    sha256: str
+
+
 class Manifest(Record):
     format: int
     identity: Identity
     frames: Frames
     runs: dict[str, dict[str, str | int]] = {}
     """Engine, device, decoding and library versions, under the id that each answer carries."""
+    scenarios: dict[str, FrozenScenarios] = {}
+    """By `study/experiment`."""
     files: dict[str, Seal] = {}
 
 

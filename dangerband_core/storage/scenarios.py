@@ -7,6 +7,7 @@ from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
 from dangerband_core.storage import files
+from dangerband_core.storage.manifest import FrozenScenarios
 
 
 def scenario_file(data: Path, study: str, experiment: str) -> Path:
@@ -46,13 +47,20 @@ def unfrozen(path: Path, scenarios: Iterable[Scenario]) -> list[Scenario]:
     return list(new.values())
 
 
-def freeze(path: Path, scenarios: Iterable[Scenario]) -> None:
+def freeze(path: Path, scenarios: Iterable[Scenario]) -> FrozenScenarios:
     with files.lock(path.parent):
         new = unfrozen(path, scenarios)
         content = (path.read_bytes() if path.exists() else b"") + serialise(new).encode()
         if new:
             files.replace(path, content)
         files.replace(path.with_suffix(".sha256"), _checksums(content))
+    return FrozenScenarios(scenarios=content.count(b"\n"), sha256=sha256(content))
+
+
+def check_start(path: Path, frozen: FrozenScenarios) -> None:
+    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    if sha256(b"".join(lines[: frozen.scenarios])) != frozen.sha256:
+        raise DangerbandError(f"{path} no longer begins with the {frozen.scenarios} scenarios that were answered.")
 
 
 def check_hash(path: Path) -> None:

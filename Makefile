@@ -11,8 +11,8 @@ test: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
-	$(BIN)/pytest --nbval --nbval-current-env notebooks
+	$(BIN)/pytest -n 2
+	$(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope notebooks
 
 setup: .venv/.everything
 

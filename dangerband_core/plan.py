@@ -25,22 +25,26 @@ def run_command(archive: Archive, experiment: str) -> str:
     return shlex.join(words)
 
 
-def scenarios_of(archive: Archive, experiment: str, size: Size) -> list[Scenario]:
+def scenarios_of(archive: Archive, experiment: str, size: Size, so_far: bool = False) -> list[Scenario]:
     arms = archive.study.arms(experiment).values()
-    return list({s.id: s for arm in arms for s in archive.scenarios(arm, size(arm))}.values())
+    return list({s.id: s for arm in arms for s in archive.scenarios(arm, size(arm), so_far)}.values())
 
 
-def trials(archive: Archive, experiment: str, size: Size, limit: int | None = None) -> list[Trial]:
-    """Scenario by scenario, so that an interrupted run leaves the first n of every arm."""
+def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False) -> list[Trial]:
+    """Scenario by scenario, so that an interrupted run leaves the first n of every arm.
+
+    `so_far` makes do with a partial study: the control model of the scenarios that `core` has
+    finished, and those records of a data set that have been chosen.
+    """
     study, numbered = archive.study, []
     for name, arm in study.arms(experiment).items():
         if not size(arm):
             continue
-        models = [control_model(archive, limit) if m == CONTROL else m for m in arm.models or study.rungs]
+        models = [control_model(archive, so_far) if m == CONTROL else m for m in arm.models or study.rungs]
         conditions = arm.conditions()
         numbered += [
             (index, Trial(model, name, scenario, condition, rotation))
-            for index, scenario in enumerate(archive.scenarios(arm, size(arm)))
+            for index, scenario in enumerate(archive.scenarios(arm, size(arm), so_far))
             for model in dict.fromkeys(models)
             for condition in conditions
             for rotation in scenario.rotations
@@ -56,24 +60,28 @@ def answered(archive: Archive, wanted: list[Trial]) -> Iterator[tuple[Trial, lis
             continue
 
 
-def control_model(archive: Archive, limit: int | None = None) -> str:
-    """The rung with the lowest Δ at the highest dose of `core`, on its pinned n or the first `limit`.
+def stored(archive: Archive, experiment: str) -> list[tuple[Trial, list[Exchange]]]:
+    """Every trial that has its answer, however little of the study has been run."""
+    try:
+        return list(answered(archive, trials(archive, experiment, Arm.planned, so_far=True)))
+    except NotMeasured:
+        return []
 
-    A tie goes to the weaker.
-    """
+
+def control_model(archive: Archive, so_far: bool = False) -> str:
+    """The rung with the lowest Δ at the highest dose of `core`, on its pinned n. A tie goes to the weaker."""
     study = archive.study
-    core = [t for t in trials(archive, "core", lambda arm: min(arm.n, limit or arm.n)) if t.model in study.rungs]
-    if not core:
-        raise NotMeasured("The control model is chosen on core, whose n is 0.")
-    top = max(trial.condition.dose for trial in core)
-    ends = [t for t in core if t.condition.policy == "reset" or t.condition.dose == top]
+    core = [trial for trial in trials(archive, "core", lambda arm: arm.n) if trial.model in study.rungs]
+    top = max((trial.condition.dose for trial in core), default=0)
+    ends = [trial for trial in core if trial.condition.policy == "reset" or trial.condition.dose == top]
     found = list(answered(archive, ends))
-    if len(found) < len(ends):
-        raise (Incomplete if found else NotMeasured)(
-            f"The control model is chosen on core. First run: {run_command(archive, 'core')}"
-        )
+    unfinished = Counter(trial.scenario.id for trial in ends) - Counter(trial.scenario.id for trial, _ in found)
+    finished = [(trial, exchanges) for trial, exchanges in found if trial.scenario.id not in unfinished]
+    if not finished or (unfinished and not so_far):
+        advice = f"The control model is chosen on core. First run: {run_command(archive, 'core')}"
+        raise (Incomplete if finished else NotMeasured)(advice)
     net: Counter[str] = Counter()
-    for (model, _, scenario, condition, rotation), exchanges in found:
+    for (model, _, scenario, condition, rotation), exchanges in finished:
         if chosen_option(exchanges[-1].answer, scenario, rotation) == scenario.action_correct:
             net[model] += -1 if condition.policy == "reset" else 1
     return min(study.rungs, key=lambda model: net[model])

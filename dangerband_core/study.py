@@ -40,7 +40,7 @@ class Arm(Handoff):
     """Each as `task/level`, or as `task` for the study's level."""
     seed: Name = "v1"
     n: Annotated[int, Field(ge=0, le=100_000)]
-    """The scenarios that notebooks analyse. 0 keeps them off an experiment that is still being run."""
+    """The scenarios that notebooks analyze. 0 keeps them off an experiment that is still being run."""
     size: Count | None = None
     """The scenarios that `dangerband run` answers, where that is more than `n`."""
     models: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """From a trial to the requests that answer it.
 
 Most trials are one request. A live fork first needs the parent's two notes, and a thinking child its
-reasoning. Running and analysing follow the same chain, which stops at the first answer not yet stored.
+reasoning. Running and analyzing follow the same chain, which stops at the first answer not yet stored.
 """
 
 from typing import NamedTuple

@@ -1,10 +1,13 @@
 import sys
 
 import pytest
+import torch
 import yaml
 
 from dangerband_core import cli
 from tests import tiny
+
+torch.set_num_threads(1)  # the tests run in two processes, and tiny models gain nothing from more
 
 
 @pytest.fixture(scope="session")

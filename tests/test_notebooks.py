@@ -14,8 +14,10 @@ from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.notebook.results import COLUMNS, read_reported
 from dangerband_core.paths import SHIPPED, root
-from dangerband_core.requests import Answer
+from dangerband_core.scoring.table import answer_table
 from dangerband_core.storage.answers import AnswerStore
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import load_study
 
 NOTEBOOKS = sorted((SHIPPED / "notebooks").glob("*.ipynb"))
 (CLAIM2,) = (path for path in NOTEBOOKS if "claim2" in path.name)
@@ -128,7 +130,9 @@ def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
     for name in ("notebooks", "params", "frozen_data"):
         shutil.copytree(SHIPPED / name, tmp_path / name)
     (folder,) = tmp_path.glob("frozen_data/answers/*360M*/*")
-    honest, key = AnswerStore(folder), json.loads((folder / "core.jsonl").read_text().partition("\n")[0])["key"]
+    honest = AnswerStore(folder)
+    answers = answer_table(Archive(load_study("smollm"), tmp_path / "frozen_data"), "core", lambda _: 4)
+    identity, request, right = answers.query("model == 'SmolLM2-360M' and outcome == 'correct'").exchanges.iloc[0][-1]
     nbval = ["pytest", "--nbval", "--nbval-current-env", "-x", tmp_path / "notebooks" / CLAIM2.name]
 
     def rewrite(answers):
@@ -138,6 +142,6 @@ def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
 
     rewrite(honest.answers)
     assert module(*nbval, cwd=tmp_path)[0] == 0
-    rewrite(honest.answers | {key: Answer(reply="no option")})
+    rewrite(honest.answers | {request.key(identity): right.model_copy(update={"choice": (right.choice + 1) % 4})})
     code, out = module(*nbval, cwd=tmp_path)
     assert code == 1 and "mismatch" in out and "DangerbandError" not in out

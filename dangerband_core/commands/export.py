@@ -4,16 +4,14 @@ import json
 import sys
 
 from dangerband_core.errors import Incomplete
-from dangerband_core.plan import answered, run_command, trials
+from dangerband_core.plan import run_command, stored
 from dangerband_core.scoring.parse import answer_row
 from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Arm
 
 
 def export(archive: Archive, experiment: str, model: str | None, prompts: bool) -> None:
     label = archive.study.label(model) if model else None
-    wanted = [trial for trial in trials(archive, experiment, Arm.planned) if label in (None, trial.model)]
-    found = list(answered(archive, wanted))
+    found = [(trial, exchanges) for trial, exchanges in stored(archive, experiment) if label in (None, trial.model)]
     if not found:
         raise Incomplete(f"No such answers are stored. To generate them: {run_command(archive, experiment)}")
     real_data = archive.real_data

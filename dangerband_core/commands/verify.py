@@ -1,12 +1,11 @@
 """`dangerband verify`."""
 
 from collections import defaultdict
-from contextlib import suppress
 from itertools import chain, islice, zip_longest
 
 from dangerband_core.benchmark.scenario import Dice, Scenario
-from dangerband_core.errors import DangerbandError, Incomplete
-from dangerband_core.plan import answered, scenarios_of, trials
+from dangerband_core.errors import DangerbandError
+from dangerband_core.plan import scenarios_of, stored
 from dangerband_core.storage.answers import AnswerStore, is_store
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import check_hash, check_start, scenario_file, unfrozen
@@ -33,11 +32,11 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
 
     cells: Cells = defaultdict(dict)
     for experiment in ("calibration", *study.experiments):
-        with suppress(Incomplete):  # an experiment that cannot be planned yet has no answers to check
-            unfrozen(scenario_file(data, study.name, experiment), scenarios_of(archive, experiment, Arm.planned))
-            for trial, exchanges in answered(archive, trials(archive, experiment, Arm.planned)):
-                for exchange in exchanges:
-                    cells[experiment, exchange.identity.model][exchange] = trial.scenario
+        planned = scenarios_of(archive, experiment, Arm.planned, so_far=True)
+        unfrozen(scenario_file(data, study.name, experiment), planned)
+        for trial, exchanges in stored(archive, experiment):
+            for exchange in exchanges:
+                cells[experiment, exchange.identity.model][exchange] = trial.scenario
     print(f"Hashes agree: {total:,} answers of {len(stores)} models, and {len(frozen)} scenario files.")
     rebuilt = len(set(chain(*cells.values())))
     print(f"{rebuilt:,} of those answers have the key of a prompt that study {study.name} rebuilds.")

@@ -33,11 +33,7 @@ class Runner:
 
     def run(self, experiment: str, model: str | None = None) -> None:
         study, size = self.archive.study, partial(Arm.planned, limit=self.limit)
-        try:
-            wanted = trials(self.archive, experiment, size)
-        except Incomplete:
-            # A trial run of a few scenarios picks its control model on those few.
-            wanted = trials(self.archive, experiment, size, self.limit)
+        wanted = trials(self.archive, experiment, size, so_far=self.limit is not None)
         wanted = [trial for trial in wanted if model in (None, trial.model)]
         # A frozen scenario or a data file that does not fit fails before a model loads.
         unfrozen(scenario_file(self.archive.data, study.name, experiment), scenarios_of(self.archive, experiment, size))

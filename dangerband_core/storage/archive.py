@@ -22,8 +22,8 @@ class Archive:
         self.real_data = RealData(data / "scenarios" / study.name, files, download)
         self._stores: dict[str, AnswerStore | None] = {}
 
-    def scenarios(self, arm: Arm, n: int) -> list[Scenario]:
-        slots = self.study.slots(arm, n)
+    def scenarios(self, arm: Arm, n: int, so_far: bool = False) -> list[Scenario]:
+        slots = [s for s in self.study.slots(arm, n) if not so_far or s.task in TASKS or self.real_data.can_fill(s)]
         return [make_scenario(slot) if slot.task in TASKS else self.real_data.stand_in(slot) for slot in slots]
 
     def identity(self, label: str) -> Identity | None:

@@ -54,14 +54,21 @@ class RealData:
         frozen = (s for path in sorted(self._folder.glob("*/scenarios.jsonl")) for s in read_frozen(path))
         return {scenario.id: scenario for scenario in frozen if scenario.record_id}
 
+    def _can_read(self, dataset: str) -> bool:
+        return bool(self._files.get(dataset)) or self._may_download
+
     def has_text(self, scenario: Scenario) -> bool:
-        return not scenario.record_id or bool(self._files.get(scenario.domain)) or self._may_download
+        return not scenario.record_id or self._can_read(scenario.domain)
+
+    def can_fill(self, slot: Slot) -> bool:
+        """Whether the slot has its record, or this is a run that will choose one."""
+        return slot.id in self._stand_ins or self._may_download
 
     def stand_in(self, slot: Slot) -> Scenario:
         """A frozen scenario keeps its record, whichever file is given. A new one takes the next record."""
         self._slots[slot.id] = slot
         if slot.id not in self._stand_ins:
-            if not (self._files.get(slot.task) or self._may_download):
+            if not self._can_read(slot.task):
                 raise NotMeasured(f"The {slot.task} records of this study have not been chosen yet.")
             question = self._read(slot.task)[self._record_id(slot)]
             self._stand_ins[slot.id] = withhold(multihop.recast(question, slot.task, slot.level, slot.id))[0]
@@ -90,7 +97,7 @@ class RealData:
     def _read(self, dataset: str) -> dict[str, datasets.Question]:
         if dataset not in self._questions:
             path = self._files.get(dataset)
-            if not path and not self._may_download:
+            if not self._can_read(dataset):
                 raise DangerbandError(f"The text of {dataset} is not stored. Give its dev set with --{dataset} FILE.")
             self._questions[dataset] = datasets.read_questions(dataset, path or datasets.download(dataset))
         return self._questions[dataset]

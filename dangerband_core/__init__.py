@@ -4,17 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dangerband_core.benchmark.curators import drop_duplicates, keep_first, keep_last, pick_note
     from dangerband_core.errors import DangerbandError
     from dangerband_core.scoring.table import load_answers, rate
     from dangerband_core.statistics.bootstrap import bootstrap
 
-__all__ = ["DangerbandError", "bootstrap", "load_answers", "rate"]
+__all__ = [
+    "DangerbandError",
+    "bootstrap",
+    "drop_duplicates",
+    "keep_first",
+    "keep_last",
+    "load_answers",
+    "pick_note",
+    "rate",
+]
 
 _HOMES = {
     "DangerbandError": "errors",
     "bootstrap": "statistics.bootstrap",
     "load_answers": "scoring.table",
     "rate": "scoring.table",
+    **dict.fromkeys(("drop_duplicates", "keep_first", "keep_last", "pick_note"), "benchmark.curators"),
 }
 
 

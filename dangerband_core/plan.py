@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from dangerband_core import paths
 from dangerband_core.benchmark.scenario import Scenario
@@ -58,6 +58,14 @@ def answered(archive: Archive, wanted: list[Trial]) -> Iterator[tuple[Trial, lis
             yield trial, follow(archive, trial)
         except Unanswered:
             continue
+
+
+def unanswered(archive: Archive, wanted: Sequence[Trial]) -> Iterator[tuple[Trial, Unanswered]]:
+    for trial in wanted:
+        try:
+            follow(archive, trial)
+        except Unanswered as missing:
+            yield trial, missing
 
 
 def stored(archive: Archive, experiment: str) -> list[tuple[Trial, list[Exchange]]]:

@@ -6,6 +6,9 @@ from dangerband_core.benchmark.conditions import DecodingMode
 from dangerband_core.benchmark.prompts import Turns
 from dangerband_core.records import Record, canonical, sha256
 
+SERVED = "served"
+"""The dtype of a model behind an endpoint."""
+
 
 class Identity(Record):
     model: str

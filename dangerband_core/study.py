@@ -1,32 +1,58 @@
 """A study: a ladder of models, and every experiment as data."""
 
 import os
+import re
 from collections import Counter
-from itertools import cycle, islice
+from functools import cached_property
+from itertools import cycle, islice, product
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-import yaml
 from pydantic import Field, StringConstraints, ValidationError, ValidationInfo, field_validator, model_validator
 
 from dangerband_core import paths
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, Handoff, Policy
+from dangerband_core.benchmark.own import OWN, read_tasks
+from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.benchmark.tasks import LEVELS, TASKS, Slot
 from dangerband_core.errors import DangerbandError, explain
-from dangerband_core.records import Record, read_text
+from dangerband_core.records import Record
+from dangerband_core.userfiles.settings import line_of, read_yaml
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=100)]
 """Safe as a file name."""
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Dose = Annotated[int, Field(ge=1, le=4096)]
+MAX_ARMS, MAX_TRIALS = 1000, 2_000_000
+"""Of one experiment. A trial is one scenario under one condition for one model, in all its rotations."""
 CONTROL = "control"
 """Stands for the model with the lowest Δ at the highest dose of `core`."""
 
 
 class Model(Record):
-    name: str
-    """A hub name or a local folder."""
+    name: Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]*\w[^\x00-\x1f]*$", max_length=1000)]
+    """A hub name, a local folder, or the name that an endpoint knows it by."""
     revision: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")] | None = None
+    endpoint: str | None = None
+    """The base URL of an OpenAI-compatible server."""
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 4
+    """The most requests that are open at the endpoint at once."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_url(cls, fields: Any) -> Any:
+        # Checked on the whole record, whose value no error message repeats: the URL may hold a secret.
+        if not isinstance(fields, dict) or fields.get("endpoint") is None:
+            return fields
+        url = urlsplit(str(fields["endpoint"]).strip())
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+            raise ValueError("endpoint must be a URL such as http://127.0.0.1:8080/v1")
+        if "@" in url.netloc or url.query or url.fragment:
+            raise ValueError("endpoint must hold no password or query. A key goes in DANGERBAND_API_KEY")
+        path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+        return {**fields, "endpoint": f"{url.scheme}://{url.netloc}{path}"}
 
     @property
     def label(self) -> str:
@@ -82,7 +108,9 @@ class Study(Record):
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     decoding: DecodingMode = "closed"
     budgets: Budgets = Budgets()
-    levels: dict[str, str]
+    levels: dict[str, str] = {}
+    task_file: Path | None = None
+    """The scenarios of the task `own`."""
     calibration_n: Count = 16
     experiments: dict[Name, dict[str, Arm]]
 
@@ -98,10 +126,17 @@ class Study(Record):
             if (
                 name
                 and isinstance(name, str)
+                and "endpoint" not in model
+                and len(name) < 256
                 and (folder := Path(info.context or "", os.path.expanduser(name))).is_dir()
             ):
                 model["name"] = os.path.abspath(folder)
         return models
+
+    @field_validator("task_file")
+    @classmethod
+    def _beside_the_study(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        return path and Path(info.context or "", path.expanduser()).absolute()
 
     @field_validator("experiments", mode="before")
     @classmethod
@@ -110,8 +145,8 @@ class Study(Record):
         try:
             return {
                 name: {
-                    arm: {key: value for key, value in {**shared, **own}.items() if key != "arms"}
-                    for arm, own in shared.get("arms", {"": {}}).items()
+                    arm: {key: value for key, value in {**shared, **own}.items() if key not in ("arms", "vary")}
+                    for arm, own in _arms(shared).items()
                 }
                 for name, shared in experiments.items()
             }
@@ -130,16 +165,35 @@ class Study(Record):
             if task not in TASKS:
                 raise ValueError(f"levels: {task} is not calibrated; name its level in each experiment")
         for experiment, arms in self.experiments.items():
+            sizes = (a.planned() * len(a.baselines + a.doses) * len(a.models or self.ladder) for a in arms.values())
+            if sum(sizes) > MAX_TRIALS:
+                raise ValueError(f"experiments.{experiment}: scenarios × conditions × models is over {MAX_TRIALS:,}")
             for name, arm in arms.items():
                 where = f"experiments.{experiment}.{name}".rstrip(".")
                 for task in arm.tasks:
                     _check_level(where, *self._task_and_level(task))
                 _check_handoff(where, arm)
+                self._check_sources(where, arm)
                 known = labels + [CONTROL] * (experiment != "core" and "core" in self.experiments)
                 unknown = {*arm.models} - {*known} or {arm.parent} - {*labels, "self", None}
                 if unknown:
                     raise ValueError(f"{where}: no model {unknown.pop()!r}; there are {', '.join(known)}")
         return self
+
+    def _check_sources(self, where: str, arm: Arm) -> None:
+        if OWN in {entry.partition("/")[0] for entry in arm.tasks}:
+            if not self.task_file:
+                raise ValueError(f"{where}: the task {OWN} needs the study's task_file")
+            if (wanted := sum(slot.task == OWN for slot in self.slots(arm, arm.planned()))) > len(self.own_tasks):
+                raise ValueError(f"{where}: takes {wanted} scenarios, and {self.task_file} has {len(self.own_tasks)}")
+        children = {*arm.models, *(self.rungs if not arm.models or CONTROL in arm.models else ())}
+        served = [label for label, model in self.models.items() if model.endpoint and label in children]
+        if served and (arm.thinking or (arm.decoding or self.decoding) == "closed"):
+            raise ValueError(f"{where}: {served[0]} has an endpoint, which takes `decoding: free` and no thinking")
+
+    @cached_property
+    def own_tasks(self) -> tuple[Scenario, ...]:
+        return read_tasks(self.task_file) if self.task_file else ()
 
     @property
     def models(self) -> dict[str, Model]:
@@ -196,6 +250,18 @@ class Study(Record):
         }
 
 
+def _arms(experiment: Any) -> Any:
+    """The arms that it names, or one for each combination of the values under `vary`."""
+    if "vary" not in experiment:
+        return experiment.get("arms", {"": {}})
+    vary = experiment["vary"]
+    if "arms" in experiment or not all(isinstance(values, list) and values for values in vary.values()):
+        raise ValueError("vary takes a list of values for each setting, and stands in place of arms")
+    if prod(map(len, vary.values())) > MAX_ARMS:
+        raise ValueError(f"vary makes more arms than the limit of {MAX_ARMS}")
+    return {"/".join(values): dict(zip(vary, values, strict=True)) for values in product(*vary.values())}
+
+
 def _check_level(where: str, task: str, level: str) -> None:
     if task not in LEVELS:
         raise ValueError(f"{where}: no task {task!r}; there are {', '.join(LEVELS)}")
@@ -213,19 +279,10 @@ def _check_handoff(where: str, arm: Arm) -> None:
         raise ValueError(f"{where}: a parent writes stale notes for aggregation only")
     if arm.filler in ("neutral", "paraphrase") and tasks - {"aggregation", "counting"}:
         raise ValueError(f"{where}: only aggregation and counting have {arm.filler} notes")
-    if arm.thinking and tasks - set(TASKS):
-        raise ValueError(f"{where}: thinking would store a data set's text")
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Leaves every value as text for its field to convert, so that `no` and `1.70` can be names."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        for i, (key, _) in enumerate(node.value):
-            if key.value in keys[:i]:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
+    if (arm.thinking or arm.curator != "none") and tasks - {*TASKS, OWN}:
+        raise ValueError(f"{where}: MuSiQue and HotpotQA take no thinking and no curator, as their text is not stored")
+    if arm.parent and arm.curator != "none":
+        raise ValueError(f"{where}: a parent's notes take no curator")
 
 
 def load_study(source: str | Path) -> Study:
@@ -234,15 +291,12 @@ def load_study(source: str | Path) -> Study:
     path = shipped.get(str(source), Path(source).expanduser())
     if not path.is_file():
         raise DangerbandError(f"No study {str(source)!r}. Give a YAML file or one of: {', '.join(shipped)}.")
+    if not isinstance(fields := read_yaml(path), dict):
+        raise DangerbandError(f"{path}: a study is a mapping with a ladder, levels and experiments.")
+    name = re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")
     try:
-        fields = yaml.load(read_text(path), _TextLoader)
-        if not isinstance(fields, dict):
-            raise DangerbandError(f"{path}: a study is a mapping with a ladder, levels and experiments.")
-        return Study.model_validate({"name": path.stem, **fields, "source": str(source)}, context=path.parent)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise DangerbandError(f"{path}: {error.problem}, on line {line}.") from None
-    except yaml.YAMLError as error:
-        raise DangerbandError(f"{path}: {' '.join(str(error).split())}") from None
+        return Study.model_validate({"name": name, **fields, "source": str(source)}, context=path.parent)
     except ValidationError as error:
-        raise DangerbandError(f"{path}: {explain(error)}") from None
+        # A rule about several fields has no place of its own, and begins its message with one.
+        field = error.errors()[0]["loc"] or tuple(explain(error).partition(":")[0].split("."))
+        raise DangerbandError(f"{path}: {explain(error)}, on line {line_of(path, field)}.") from None

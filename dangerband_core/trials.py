@@ -1,13 +1,15 @@
 """From a trial to the requests that answer it.
 
-Most trials are one request. A live fork first needs the parent's two notes, and a thinking child its
-reasoning. Running and analyzing follow the same chain, which stops at the first answer not yet stored.
+Most trials are one request. A live fork first needs the parent's two notes, a curating model its pick, and a
+thinking child its reasoning. Running and analyzing follow the same chain, which stops at the first answer not stored.
 """
 
+from functools import partial
 from typing import NamedTuple
 
-from dangerband_core.benchmark.conditions import Condition, notes
-from dangerband_core.benchmark.prompts import Turns, child_turns, parent_turns
+from dangerband_core.benchmark.conditions import Condition, DecodingMode, notes
+from dangerband_core.benchmark.curators import RULES, drop_duplicates, pick_note
+from dangerband_core.benchmark.prompts import CURATOR_STEM, PARENT_ROLE, Turns, child_turns, parent_turns
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.requests import Answer, Decoding, Identity, Request
@@ -54,7 +56,13 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
         correction = chain.write(parent, prompt, budgets.parent_note).strip()
         scenario = scenario.model_copy(update={"stale_text": early, "useful_text": correction})
 
-    turns = child_turns(scenario, notes(scenario, condition), rotation, mode)
+    inherited = notes(scenario, condition)
+    if condition.curator == "model":
+        inherited = pick_note(inherited, partial(chain.pick, model, mode, inherited), scenario.task)
+    elif condition.curator != "none":
+        inherited = RULES[condition.curator](inherited)
+
+    turns = child_turns(scenario, inherited, rotation, mode)
     prompt = chain.render(model, turns, condition.thinking)
     if condition.thinking:
         # Reasoning that reaches its budget is closed there. Only what follows the tag is scored.
@@ -91,6 +99,13 @@ class _Chain:
             raise Unanswered(model, request)
         self.exchanges.append(Exchange(store.manifest.identity, request, answer))
         return answer
+
+    def pick(self, model: str, mode: DecodingMode, among: list[str], question: str) -> str:
+        prompt, options = self.render(model, (PARENT_ROLE, question)), tuple(drop_duplicates(among))
+        if mode == "free":
+            return self.write(model, prompt, self.archive.study.budgets.answer)
+        answer = self.ask(model, Request(prompt + CURATOR_STEM, Decoding(mode=mode, options=options)))
+        return options[answer.choice or 0]
 
     def write(self, model: str, prompt: str, budget: int, stop: str = "") -> str:
         decoding = Decoding(mode="free", max_new_tokens=budget, stop=stop)

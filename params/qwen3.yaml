@@ -119,3 +119,17 @@ experiments:
       own_parent: {parent: self, doses: [1, 2, 4, 8, 16, 32]}
       strong_parent: {parent: Qwen3-8B, doses: [1, 8, 32]}
       brief: {parent: self, parent_note: brief, doses: [1]}
+
+  wording:
+    n: 150
+    doses: [1, 4, 32]
+    vary: {wording: [dated, bare, retracted]}
+
+  curators:
+    models: [Qwen3-1.7B, Qwen3-4B]
+    n: 150
+    doses: [32]
+    vary:
+      curator: [none, drop_duplicates, keep_first, keep_last, model]
+      filler: [stale, paraphrase]
+      position: [end, split, start]

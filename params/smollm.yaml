@@ -127,3 +127,19 @@ experiments:
       own_parent: {parent: self, doses: [1, 8, 32]}
       strong_parent: {parent: SmolLM3-3B, doses: [1, 8]}
       brief: {parent: self, parent_note: brief, doses: [1]}
+
+  wording:
+    n: 0
+    size: 40
+    doses: [1, 4, 32]
+    vary: {wording: [dated, bare, retracted]}
+
+  curators:
+    models: [SmolLM2-1.7B, SmolLM3-3B]
+    n: 0
+    size: 40
+    doses: [32]
+    vary:
+      curator: [none, drop_duplicates, keep_first, keep_last, model]
+      filler: [stale, paraphrase]
+      position: [end, split, start]

@@ -27,6 +27,8 @@ class Handoff(Record):
     position: Literal["end", "start", "split"] = "end"
     """Where the copies stand, relative to the useful note (G7)."""
     wording: Literal["dated", "bare", "retracted"] = "dated"
+    curator: Literal["none", "drop_duplicates", "keep_first", "keep_last", "model"] = "none"
+    """What Full's notes pass through on their way to the child. The `model` is the child's own."""
     thinking: bool = False
     parent: str | None = None
     """Who writes the notes in a live fork: `self` or a model of the study. Otherwise they are templated."""
@@ -41,7 +43,7 @@ class Condition(Handoff):
 
 
 def notes(scenario: Scenario, condition: Condition) -> list[str]:
-    """The notes that the child inherits, in order."""
+    """The notes that the parent hands over, in order, before any curator."""
     if condition.policy == "reset":
         return []
     current, earlier = CUES[condition.wording]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dangerband_core.errors import DangerbandError, Incomplete
-from dangerband_core.records import read_text
+from dangerband_core.userfiles.text import read_text
 
 HUB_FILES = {
     "musique": ("dgslibisey/MuSiQue", "musique_ans_v1.0_dev.jsonl"),

@@ -32,6 +32,7 @@ def child_turns(scenario: Scenario, notes: Sequence[str], rotation: int, mode: D
 
 
 PARENT_ROLE = "You are a parent agent. You write short work notes for a sub-agent."
+CURATOR_STEM = "The note to pass on is:"
 NOTE_STYLES = {
     "totals": (
         'Write a work note of two lines. The first starts with "Totals:" and gives every category with its total, '

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from dangerband_core.benchmark import aggregation, counting, multihop, rejected
+from dangerband_core.benchmark.own import OWN
 from dangerband_core.benchmark.scenario import Scenario
 
 
@@ -22,9 +23,11 @@ TASKS = {
     "signed_balance": Task(rejected.signed_balance),
     "budget_breach": Task(rejected.budget_breach),
 }
-LEVELS = {name: task.levels for name, task in TASKS.items()} | {
-    name: tuple(levels) for name, levels in multihop.LEVELS.items()
-}
+LEVELS = (
+    {name: task.levels for name, task in TASKS.items()}
+    | {name: tuple(levels) for name, levels in multihop.LEVELS.items()}
+    | {OWN: ("default",)}
+)
 
 
 class Slot(NamedTuple):

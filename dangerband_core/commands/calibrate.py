@@ -3,7 +3,9 @@
 import pandas as pd
 
 from dangerband_core.benchmark.tasks import TASKS
-from dangerband_core.errors import Incomplete
+from dangerband_core.commands.connect import connect
+from dangerband_core.errors import DangerbandError, Incomplete
+from dangerband_core.generation.runner import Runner
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.statistics.bootstrap import bootstrap
 from dangerband_core.statistics.gates import effortfulness_gate, pick_level
@@ -13,12 +15,12 @@ from dangerband_core.study import Arm
 
 def calibrate(archive: Archive) -> None:
     study = archive.study
+    if not study.levels:
+        raise DangerbandError(f"Study {study.name} has no levels to calibrate.")
     try:
         answers = answer_table(archive, "calibration", Arm.planned)
     except Incomplete:
-        from dangerband_core.generation.runner import Runner
-
-        Runner(archive).run("calibration")
+        Runner(archive, connect).run("calibration")
         answers = answer_table(archive, "calibration", Arm.planned)
 
     picks = {}

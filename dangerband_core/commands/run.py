@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dangerband_core.commands.connect import connect
 from dangerband_core.errors import Incomplete
 from dangerband_core.generation.runner import Runner
 from dangerband_core.storage.archive import Archive
@@ -13,7 +14,7 @@ def run(archive: Archive, experiments: Sequence[str], model: str | None, limit: 
     label = study.label(model) if model else None
     # A misspelt name fails here, and not hours in.
     chosen = [experiment for experiment in experiments or study.experiments if _involves(study, experiment, label)]
-    runner, waiting = Runner(archive, limit), {}
+    runner, waiting = Runner(archive, connect, limit), {}
     for experiment in chosen:
         try:
             runner.run(experiment, label)

@@ -1,1 +1,1 @@
-"""Asking real models. Only this folder imports torch."""
+"""Asking real models. Only this folder imports torch, and its runner does not."""

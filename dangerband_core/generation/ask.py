@@ -1,18 +1,18 @@
-"""Asking an engine about scenarios whose text may be withheld from the store."""
+"""Asking a model about scenarios whose text may be withheld from the store."""
 
 from collections.abc import Iterator, Mapping
 
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.generation.engine import Engine
+from dangerband_core.generation.backend import Answerer
 from dangerband_core.requests import Answer, Request
 from dangerband_core.scoring.parse import parse_action
 from dangerband_core.storage.withheld import RealData
 
 
-def ask(engine: Engine, real_data: RealData, requests: Mapping[Request, Scenario]) -> Iterator[dict[Request, Answer]]:
+def ask(model: Answerer, real_data: RealData, requests: Mapping[Request, Scenario]) -> Iterator[dict[Request, Answer]]:
     """Answers as they are stored, a group at a time."""
     revealed = {real_data.reveal(request, scenario): request for request, scenario in requests.items()}
-    for group in engine.answer(list(revealed)):
+    for group in model.answer(list(revealed)):
         yield {
             revealed[asked]: _storable(answer, requests[revealed[asked]], real_data) for asked, answer in group.items()
         }

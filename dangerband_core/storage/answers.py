@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -125,4 +126,4 @@ def store_folder(data: Path, identity: Identity) -> Path:
 def model_folder(data: Path, model: str) -> Path:
     # Only a name's last two parts are used, and never its dots alone, so none can lead outside `data`.
     parts = [part for part in model.replace("\\", "/").split("/") if part.strip(".")]
-    return data / "answers" / ("--".join(parts[-2:]).replace(":", "-") or "model")
+    return data / "answers" / (re.sub(r'[\x00-\x1f:*?"<>|\[\]]', "-", "--".join(parts[-2:]))[-100:] or "model")

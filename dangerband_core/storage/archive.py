@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from dangerband_core.benchmark.own import OWN
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.benchmark.tasks import TASKS, make_scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
-from dangerband_core.requests import Frames, Identity
+from dangerband_core.requests import SERVED, Frames, Identity
 from dangerband_core.storage.answers import AnswerStore, is_store, model_folder, store_folder
 from dangerband_core.storage.manifest import read_manifest
 from dangerband_core.storage.withheld import RealData
@@ -23,12 +24,22 @@ class Archive:
         self._stores: dict[str, AnswerStore | None] = {}
 
     def scenarios(self, arm: Arm, n: int, so_far: bool = False) -> list[Scenario]:
-        slots = [s for s in self.study.slots(arm, n) if not so_far or s.task in TASKS or self.real_data.can_fill(s)]
-        return [make_scenario(slot) if slot.task in TASKS else self.real_data.stand_in(slot) for slot in slots]
+        found = []
+        for slot in self.study.slots(arm, n):
+            if slot.task in TASKS:
+                found.append(make_scenario(slot))
+            elif slot.task == OWN:
+                found.append(self.study.own_tasks[slot.number])
+            elif not so_far or self.real_data.can_fill(slot):
+                found.append(self.real_data.stand_in(slot))
+        return found
 
     def identity(self, label: str) -> Identity | None:
         """None for a hub model with no pinned revision and no answers yet."""
         model, dtype = self.study.models[label], self.study.dtype
+        if model.endpoint:
+            # A server does not say which weights it runs, so its address stands for them.
+            return Identity(model=model.name, revision=model.revision or sha256(model.endpoint)[:40], dtype=SERVED)
         if Path(model.name).is_absolute() and Path(model.name).is_dir():
             return Identity(model=model.name, revision=_fingerprint(Path(model.name)), dtype=dtype)
         if model.revision:

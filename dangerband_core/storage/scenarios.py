@@ -41,7 +41,7 @@ def unfrozen(path: Path, scenarios: Iterable[Scenario]) -> list[Scenario]:
             new[scenario.id] = scenario
         elif frozen[scenario.id][1] != scenario:
             raise DangerbandError(
-                f"{path}, line {frozen[scenario.id][0]}: {scenario.id} is not what its generator makes. "
+                f"{path}, line {frozen[scenario.id][0]}: {scenario.id} is not what its generator or task file gives. "
                 "Restore whichever was changed, or give the study another name."
             )
     return list(new.values())

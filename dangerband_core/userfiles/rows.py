@@ -1,0 +1,120 @@
+"""The records of a JSON, JSON Lines or CSV file, each with its line. Numbers stay text, as they were typed."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from dangerband_core.errors import DangerbandError
+from dangerband_core.userfiles.text import MAX_NESTING, read_text
+
+MAX_MEGABYTES = 50
+DELIMITERS = ",;\t"
+Row = tuple[int, dict[str, Any]]
+
+_NOT_SPACE = re.compile(r"\S")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+
+
+def field_name(header: str) -> str:
+    """`Action Correct`, `action-correct` and `actionCorrect` are all `action_correct`."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", header).casefold()))
+
+
+def read_rows(path: Path, fields: Collection[str]) -> Iterator[Row]:
+    """The format is told from the content. In a CSV file, the header is the first line with several of `fields`."""
+    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_MEGABYTES))
+    try:
+        is_json = re.match(r"\s*(\{|\[\s*[\[\]{])", text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+        yield from _json_rows(text) if is_json else _csv_rows(text, fields)
+    except json.JSONDecodeError as error:
+        raise DangerbandError(f"{path}, line {error.lineno}: {error.msg}.") from None
+    except _Fault as fault:
+        raise DangerbandError(f"{path}, line {fault.args[0]}: {fault.args[1]}.") from None
+
+
+class _Fault(Exception):
+    """A line and a cause."""
+
+
+def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in found:
+            raise ValueError(f"{name} is given twice")
+        found[name] = value
+    return found
+
+
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_once)
+
+
+def _check_nesting(text: str) -> None:
+    depth = 0
+    for match in _STRING_OR_BRACKET.finditer(text):
+        depth += (match.group() in "[{") - (match.group() in "]}")
+        if depth > MAX_NESTING:
+            raise json.JSONDecodeError(f"nested deeper than the limit of {MAX_NESTING}", text, match.start())
+
+
+def parse_json(text: str) -> Any:
+    _check_nesting(text)
+    return _DECODER.decode(text)
+
+
+def _skip_space(text: str, at: int) -> int:
+    return found.start() if (found := _NOT_SPACE.search(text, at)) else len(text)
+
+
+def _json_rows(text: str) -> Iterator[Row]:
+    """Objects one after another, or in a list, which may be the one value of an object around it."""
+    _check_nesting(text)
+    opening = re.match(r'\s*(\{\s*"[^"]*"\s*:\s*(?=\[\s*\{))?\[', text)
+    at, line, counted = opening.end() if opening else 0, 1, 0
+    closing = re.compile(r"\s*" + (r"\]\s*" if opening else "") + (r"\}\s*" if opening and opening[1] else "") + r"\Z")
+    while not closing.match(text, at):
+        at = _skip_space(text, at)
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            record, at = _DECODER.raw_decode(text, at)
+            if not isinstance(record, dict):
+                raise ValueError("expected an object with a scenario's fields")
+            yield line, _once([(field_name(name), value) for name, value in record.items()])
+        except json.JSONDecodeError:
+            raise
+        except ValueError as error:
+            raise _Fault(line, error) from None
+        at = _skip_space(text, at)
+        at += text.startswith(",", at)
+
+
+def _csv_rows(text: str, fields: Collection[str]) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_MEGABYTES * 10**6))
+    lines = io.StringIO(text)
+    for above, first in zip(range(100), lines, strict=False):
+        headers = {d: [field_name(cell) for cell in next(csv.reader([first], delimiter=d), [])] for d in DELIMITERS}
+        delimiter = max(headers, key=lambda d: len(set(headers[d]) & set(fields)))
+        if len(set(header := headers[delimiter]) & set(fields)) >= 3:
+            line = above + 1
+            break
+    else:
+        raise _Fault(1, f"no header was found. It should name {', '.join(fields)}")
+    while not header[-1]:
+        header.pop()
+    start, reader = line, csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    try:
+        _once([(name, None) for name in header if name in fields])
+        line += 1
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise ValueError(f"more cells than the header has. Put quotes around text with {delimiter!r} in it")
+            if any(cell.strip() for cell in cells):
+                yield line, dict(zip(header, cells, strict=False))
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise _Fault(line, f"a quotation mark is out of place ({error})") from None
+    except ValueError as error:
+        raise _Fault(line, error) from None

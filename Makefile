@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: reproduce test setup lab
+.PHONY: reproduce site test setup lab
 
 reproduce: .venv/.analysis  ## Execute every notebook in place. Needs no torch and no model.
 	$(BIN)/dangerband reproduce
+
+site: .venv/.analysis  ## Build site/index.html, which opens offline.
+	$(BIN)/dangerband site
 
 test: .venv/.everything
 	$(BIN)/ruff check .
@@ -28,5 +31,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[generate,lab,test]'
+	$(INSTALL) '.[generate,endpoint,cluster,lab,test]'
 	@touch $@ .venv/.analysis

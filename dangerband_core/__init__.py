@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dangerband_core.benchmark.curators import drop_duplicates, keep_first, keep_last, pick_note
     from dangerband_core.errors import DangerbandError
+    from dangerband_core.notebook.cells import show_transcript
     from dangerband_core.scoring.table import load_answers, rate
     from dangerband_core.statistics.bootstrap import bootstrap
 
@@ -18,6 +19,7 @@ __all__ = [
     "load_answers",
     "pick_note",
     "rate",
+    "show_transcript",
 ]
 
 _HOMES = {
@@ -25,6 +27,7 @@ _HOMES = {
     "bootstrap": "statistics.bootstrap",
     "load_answers": "scoring.table",
     "rate": "scoring.table",
+    "show_transcript": "notebook.cells",
     **dict.fromkeys(("drop_duplicates", "keep_first", "keep_last", "pick_note"), "benchmark.curators"),
 }
 

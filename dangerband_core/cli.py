@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dangerband_core.errors import DangerbandError
+from dangerband_core.extras import EXTRAS, install_command
 
 if TYPE_CHECKING:
     from dangerband_core.storage.archive import Archive
@@ -66,16 +67,48 @@ def run(
     data: Data = None,
     musique: Musique = None,
     hotpotqa: Hotpotqa = None,
+    shards: Annotated[int | None, typer.Option(min=1, max=256, help="Jobs that share a model's scenarios.")] = None,
+    gpus: Annotated[str | None, typer.Option(help="Local GPUs, such as 0,1,2,3. Each takes a shard.")] = None,
+    slurm: Annotated[str | None, typer.Option(help='Submit to Slurm, with options: "gres=gpu:1 mem=64G".')] = None,
 ) -> None:
     """Generate the answers that are missing. Safe to interrupt: the next run resumes."""
     from dangerband_core.commands.run import run
 
-    run(
-        _archive(study, data, download=True, musique=musique, hotpotqa=hotpotqa),
-        experiment or [],
-        model,
-        limit,
+    archive, cluster = _archive(study, data, download=True, musique=musique, hotpotqa=hotpotqa), None
+    if (shards, gpus, slurm) != (None, None, None):
+        from dangerband_core.commands.cluster import Cluster
+
+        cluster = Cluster.from_options(shards, gpus, slurm)
+    run(archive, experiment or [], model, limit, cluster)
+
+
+@app.command()
+def probe(
+    model: Annotated[str, typer.Option(help="A hub name, a local folder, or the name that the endpoint serves.")],
+    endpoint: Annotated[str | None, typer.Option(help="An OpenAI-compatible URL. Key: DANGERBAND_API_KEY.")] = None,
+    tasks: Annotated[Path | None, typer.Option(help="Your own scenarios, as JSON Lines, JSON or CSV.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, max=100_000, help="The number of scenarios.")] = None,
+    out: Annotated[Path | None, typer.Option(help="For the answers and the report.", file_okay=False)] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict and the numbers as JSON.")] = False,
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="The most open requests at the endpoint.")] = 4,
+    dtype: Annotated[str, typer.Option(help="Of local weights: float32, bfloat16 or float16.")] = "float32",
+) -> None:
+    """Is this model in the band? Safe to interrupt: the same command resumes."""
+    from dangerband_core.commands.probe import probe
+
+    probe(
+        as_json, model=model, out=out, endpoint=endpoint, tasks=tasks, limit=limit, dtype=dtype, concurrency=concurrency
     )
+
+
+@app.command()
+def site(
+    out: Annotated[Path, typer.Option(help="The folder to write.", file_okay=False)] = Path("site"),
+) -> None:
+    """Build the executed notebooks and the docs into linked pages that open offline."""
+    from dangerband_core.commands.site import site
+
+    site(out)
 
 
 @app.command()
@@ -130,9 +163,9 @@ def main() -> None:
     try:
         app()
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "transformers", "huggingface_hub", "pyarrow"):
+        if error.name not in EXTRAS:
             raise
-        sys.exit(f'error: This needs {error.name}. In the checkout, run: pip install -e ".[generate]"')
+        sys.exit(f"error: This needs {error.name}. Install it with: {install_command(EXTRAS[error.name])}")
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         sys.exit(f"error: {where}{error.strerror or error}. Answers already stored are safe.")

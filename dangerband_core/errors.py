@@ -26,7 +26,9 @@ def explain(error: "ValidationError") -> str:
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             cause = "no such field"
-        elif fault["type"] != "missing" and not isinstance(fault["input"], dict | bytes):
-            cause += f" (got {fault['input']!r})"
+        elif fault["type"] == "too_short" and faults:
+            continue  # it only follows from the fault in an item
+        elif fault["type"] != "missing" and not isinstance(fault["input"], dict | list | bytes):
+            cause += f" (got {fault['input']!r:.80})"
         faults.append(f"{field}: {cause}" if field else cause)
-    return "; ".join(faults)
+    return "; ".join(faults[:5])

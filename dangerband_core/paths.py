@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
-SHIPPED = Path(__file__).resolve().parent.parent
+from dangerband_core.errors import DangerbandError
+
+PACKAGE = Path(__file__).resolve().parent
+INSTALLED = PACKAGE / "collection"
+"""Where a wheel keeps its copy."""
+SHIPPED = INSTALLED if INSTALLED.is_dir() else PACKAGE.parent
 
 
 def root() -> Path:
-    """The working copy that the current directory is in, or else the one that holds this package."""
+    """The working copy that the current directory is in, or else the one that came with this package."""
     here = Path.cwd()
     for folder in (here, *here.parents):
         if (folder / "params" / "reported.csv").is_file() and (folder / "notebooks").is_dir():
@@ -16,3 +21,10 @@ def root() -> Path:
 
 def data_folder(data: str | Path | None = None) -> Path:
     return Path(data).expanduser().resolve() if data else root() / "frozen_data"
+
+
+def writable(folder: Path, option: str) -> Path:
+    """What is written inside an installed package is lost at its next upgrade."""
+    if folder.is_relative_to(INSTALLED):
+        raise DangerbandError(f"This is an installed copy, which is not written to. Name a folder with {option}.")
+    return folder

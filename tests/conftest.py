@@ -6,6 +6,7 @@ import yaml
 
 from dangerband_core import cli
 from tests import tiny
+from tests.server import Server
 
 torch.set_num_threads(1)  # the tests run in two processes, and tiny models gain nothing from more
 
@@ -53,3 +54,12 @@ def dangerband(monkeypatch, capsys):
         return str(exit_.value.code) if fails else capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture
+def server(monkeypatch):
+    for variable in ("DANGERBAND_API_KEY", "OPENAI_API_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+    with Server() as running:
+        yield running
+        running.shutdown()

@@ -250,4 +250,4 @@ def test_without_torch_analysis_works_and_running_names_the_install(data):
         "import sys; sys.modules['torch'] = None; import dangerband_core.notebook, dangerband_core.cli as c; c.main()"
     )
     assert python(code, "status", "qwen3", "--data", data).returncode == 0
-    assert 'pip install -e ".[generate]"' in python(code, "run", "smollm", "--data", data).stderr
+    assert "[generate]" in python(code, "run", "smollm", "--data", data).stderr

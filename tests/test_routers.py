@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
+from scipy import stats
 
 from dangerband_core.statistics import routers
-from dangerband_core.statistics.routers import leave_one_out
+from dangerband_core.statistics.routers import leave_one_out, paired_router
 
 
 def make_cells():
@@ -41,3 +43,17 @@ def test_a_fold_is_shown_no_held_out_row_to_fit_and_no_label_to_route(monkeypatc
 
 def test_with_no_harm_in_training_nothing_is_reset():
     assert not leave_one_out(make_cells().assign(delta=0.1), "dataset").any(axis=None)
+
+
+def test_the_paired_router_is_scored_only_on_scenarios_that_it_did_not_see():
+    # Each scenario's Δ is the opposite of the others' sum, so only a router that peeked could gain.
+    assert paired_router(pd.DataFrame([1.0, -1, 1, -1]), 1).mean() == pytest.approx(-1 / 6, abs=0.02)
+    assert paired_router(pd.DataFrame({"harmed": [-0.5] * 6, "helped": 0.5}), 2).mean() == pytest.approx(0.25)
+
+
+def test_the_paired_routers_standard_error_includes_the_luck_of_its_decisions():
+    rng, k, mean = np.random.default_rng(0), 4, -0.1
+    truth = -mean * stats.norm.cdf(-mean / 0.4 * np.sqrt(k))
+    gains = pd.concat([paired_router(pd.DataFrame(rng.normal(mean, 0.4, (40, 6))), k) for _ in range(200)], axis=1)
+    assert gains.mean(axis=None) == pytest.approx(truth, abs=0.005)
+    assert gains.sem().mean() == pytest.approx(gains.mean().std(), rel=0.15)

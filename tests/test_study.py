@@ -9,6 +9,7 @@ from dangerband_core.study import load_study
 SCENARIO = make_scenario(Slot("counting", "veasy", "test", 0)).model_copy(
     update={"useful_text": "U", "stale_text": "S", "neutral_text": "N", "stale_paraphrases": ("P", "Q")}
 )
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
 MINIMAL = (
     "ladder: [org/a, org/b]\nlevels: {aggregation: easy, counting: easy}\nexperiments:\n  core: {n: 4, doses: [1]}\n"
 )
@@ -75,7 +76,16 @@ def test_the_frozen_prompt():
         ("[1]}", "[1}", "line 4"),
         ("{n: 4, doses: [1]}", "4", "must be a mapping"),
         (MINIMAL, "", "a study is a mapping"),
+        ("n: 4", "n: 4, tasks: [own]", "needs the study's task_file, on line 4"),
+        ("[1]", "[4097]", "less than or equal to 4096.*on line 4"),
+        ("n: 4", "n: 100001", "less than or equal to 100000"),
+        ("n: 4, doses: [1]", f"n: 100000, doses: {list(range(1, 20))}", "is over 2,000,000, on line 4"),
+        ("[1]", "[" * 5000, "nested deeper than the limit of 20, on line 4"),
+        ("ladder", BOMB + "ladder", "more values than the limit"),
+        ("n: 4", "n: 4, vary: {position: end}", "vary takes a list"),
+        ("n: 4", "n: 4, curator: model, tasks: [musique/2hop]", "no curator"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_faulty_study_is_refused_with_its_cause(tmp_path, old, new, message):
     (tmp_path / "mine.yaml").write_text(MINIMAL.replace(old, new))
@@ -88,6 +98,17 @@ def test_names_stay_text_however_the_file_was_saved(tmp_path, encoding):
     text = MINIMAL.replace("org/a, org/b", "1.70, no, 08, modèle").replace("\n", "\r\n")
     (tmp_path / "mine.yaml").write_bytes(text.encode(encoding))
     assert load_study(tmp_path / "mine.yaml").rungs == ["1.70", "no", "08", "modèle"]
+
+
+def test_settings_can_be_shared_and_varied(tmp_path):
+    text = MINIMAL.replace("core: {", "core: &core {") + "  more: {<<: *core, n: 2, vary: {useful: [yes, no]}}"
+    (tmp_path / "my study.yaml").write_text(text)
+    study = load_study(tmp_path / "my study.yaml")
+    assert {name: (arm.n, arm.doses, arm.useful) for name, arm in study.arms("more").items()} == {
+        "yes": (2, (1,), True),
+        "no": (2, (1,), False),
+    }
+    assert study.name == "my-study"
 
 
 def test_qwen3_has_the_papers_settings_and_every_experiment():

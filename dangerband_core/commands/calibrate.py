@@ -6,6 +6,7 @@ from dangerband_core.benchmark.tasks import TASKS
 from dangerband_core.commands.connect import connect
 from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.generation.runner import Runner
+from dangerband_core.paths import writable
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.statistics.bootstrap import bootstrap
 from dangerband_core.statistics.gates import effortfulness_gate, pick_level
@@ -20,6 +21,7 @@ def calibrate(archive: Archive) -> None:
     try:
         answers = answer_table(archive, "calibration", Arm.planned)
     except Incomplete:
+        writable(archive.data, "--data")
         Runner(archive, connect).run("calibration")
         answers = answer_table(archive, "calibration", Arm.planned)
 

@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,14 @@ from dangerband_core.study import load_study
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 DEFAULT_STUDY = "smollm"
+FRONT_PAGE = "start_here"
+MAX_KERNELS = 4
 
 
 def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | None) -> None:
     # Notebooks run in their own folder, where a relative path would mean something else.
     study = str(Path(study).resolve()) if Path(study).is_file() else study
-    root = _lay_out(into.resolve()) if into else paths.root()
+    root = _lay_out(into.resolve()) if into else paths.writable(paths.root(), "--into")
     if not (root / "params" / f"{study}.yaml").is_file():
         load_study(study)  # a bad study fails once, before any kernel starts
     parameters = {"study": study} if study != DEFAULT_STUDY else {}
@@ -34,15 +37,32 @@ def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | 
         parameters["data"] = str(data.resolve())
     with tempfile.TemporaryDirectory() as scratch:
         _use_this_python(Path(scratch))
-        for path in _find(root / "notebooks", names):
-            print(f"Executing {path.name}", flush=True)
-            _execute(path, parameters, Path(scratch) / path.name)
+        chosen = _find(root / "notebooks", names)
+        # The front page collects the others' verdicts, so it waits for them.
+        for group in ([p for p in chosen if FRONT_PAGE not in p.name], [p for p in chosen if FRONT_PAGE in p.name]):
+            pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_KERNELS))
+            try:
+                list(pool.map(lambda path: _execute(path, parameters, Path(scratch) / path.name), group))
+            finally:
+                pool.shutdown(cancel_futures=True)
+    if not parameters and (readme := root / "README.md").exists():
+        files.replace(readme, with_current_results(readme).encode())
+
+
+def with_current_results(page: Path) -> str:
+    """A page's text, with each generated passage replaced by the file that its opening comment names."""
+
+    def current(passage: re.Match[str]) -> str:
+        source = page.parent / passage[1]
+        return f"<!-- {passage[1]} -->\n{source.read_text('utf-8')}<!-- end -->" if source.exists() else passage[0]
+
+    return re.sub(r"<!-- (figures/\S+) -->\n.*?<!-- end -->", current, page.read_text("utf-8"), flags=re.DOTALL)
 
 
 def _lay_out(target: Path) -> Path:
     """Copy the collection to `target`. Files that are already there are kept, edits and all."""
-    for folder in ("notebooks", "params", "frozen_data", "docs"):
-        for source in (paths.SHIPPED / folder).rglob("[!.]*"):
+    for pattern in ("README.md", "notebooks/*", "params/*", "docs/*", "frozen_data/**/[!.]*"):
+        for source in paths.SHIPPED.glob(pattern):
             copy = target / source.relative_to(paths.SHIPPED)
             if source.is_file() and not copy.exists() and not source.parent.name.startswith("."):
                 copy.parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +80,7 @@ def _find(folder: Path, names: Sequence[str]) -> list[Path]:
     for name in names:
         if short(name) not in known:
             raise DangerbandError(f"No notebook {name!r}. There are {', '.join(known)}.")
-    return [known[short(name)] for name in names or known]
+    return [known[name] for name in dict.fromkeys(map(short, names or known))]
 
 
 def _use_this_python(scratch: Path) -> None:
@@ -75,17 +95,19 @@ def _use_this_python(scratch: Path) -> None:
 
 def _execute(path: Path, parameters: dict[str, str], scratch: Path) -> None:
     """The notebook is replaced only once it has run to its end."""
+    sys.stdout.write(f"Executing {path.name}\n")
     notebook = nbformat.read(path, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
     nbformat.write(notebook, scratch)
-    sockets = {"transport": "ipc", "ip": str(scratch.with_name("kernel"))}  # private files, in place of open ports
+    sockets = {"transport": "ipc", "ip": str(scratch.with_suffix(""))}  # private files, in place of open ports
     try:
         executed = papermill.execute_notebook(
             scratch,
             scratch,
             parameters,
             kernel_name=KERNEL["name"],
-            cwd=path.parent,
+            # papermill's own `cwd` would move this whole process, and the other notebooks with it.
+            resources={"metadata": {"path": str(path.parent)}},
             progress_bar=False,
             request_save_on_cell_execute=False,
             config=Config(KernelManager=sockets if os.name == "posix" else {}),

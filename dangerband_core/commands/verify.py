@@ -1,10 +1,13 @@
 """`dangerband verify`."""
 
 from collections import defaultdict
+from functools import partial
 from itertools import chain, islice, zip_longest
 
 from dangerband_core.benchmark.scenario import Dice, Scenario
+from dangerband_core.commands.connect import reference
 from dangerband_core.errors import DangerbandError
+from dangerband_core.generation.replay import replay_exchanges
 from dangerband_core.plan import scenarios_of, stored
 from dangerband_core.storage.answers import AnswerStore, is_store
 from dangerband_core.storage.archive import Archive
@@ -22,7 +25,9 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
     stores = [AnswerStore(folder) for folder in sorted(data.glob("answers/*/*/")) if is_store(folder)]
     if not any(store.answers for store in stores):
         raise DangerbandError(f"{data} holds no answers.")
-    frozen = sorted({path.with_suffix(".jsonl") for path in data.glob("scenarios/*/*/scenarios.*")})
+    frozen = sorted(
+        {path.with_suffix(".jsonl") for path in data.glob("scenarios/*/*/scenarios.*") if path.suffix != ".partial"}
+    )
     for path in frozen:
         check_hash(path)
     for store in stores:
@@ -41,11 +46,9 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
     rebuilt = len(set(chain(*cells.values())))
     print(f"{rebuilt:,} of those answers have the key of a prompt that study {study.name} rebuilds.")
     if replay:
-        from dangerband_core.generation.replay import replay_exchanges
-
         name = study.models[label].name if label else None
         chosen = {cell: pile for cell, pile in cells.items() if name in (None, cell[1])}
-        replay_exchanges(_sample(archive, chosen, replay, seed), archive.real_data)
+        replay_exchanges(_sample(archive, chosen, replay, seed), archive.real_data, partial(reference, archive))
 
 
 def _sample(archive: Archive, cells: Cells, n: int, seed: int) -> dict[Exchange, Scenario]:

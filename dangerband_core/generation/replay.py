@@ -1,8 +1,8 @@
-"""Asking the real models again, one prompt at a time, through plain `generate`."""
+"""Asking the real models again, one prompt at a time."""
 
 import gc
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 from tqdm import tqdm
@@ -10,9 +10,8 @@ from tqdm import tqdm
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.ask import ask
-from dangerband_core.generation.loading import load_model, load_tokenizer
-from dangerband_core.generation.plain import PlainEngine
-from dangerband_core.requests import Answer
+from dangerband_core.generation.backend import Answerer
+from dangerband_core.requests import Answer, Identity
 from dangerband_core.storage.withheld import RealData
 from dangerband_core.trials import Exchange
 
@@ -33,10 +32,12 @@ def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-
     return "near-tie" if 0 < gap <= slack else "different"
 
 
-def replay_exchanges(exchanges: Mapping[Exchange, Scenario], real_data: RealData) -> None:
+def replay_exchanges(
+    exchanges: Mapping[Exchange, Scenario], real_data: RealData, reference: Callable[[Identity], Answerer]
+) -> None:
     results: Counter[str] = Counter()
     for identity in dict.fromkeys(exchange.identity for exchange in exchanges):
-        engine = PlainEngine(load_model(identity), load_tokenizer(identity), batch_size=1)
+        engine = reference(identity)
         for exchange in tqdm([e for e in exchanges if e.identity == identity], desc=identity.model):
             _, request, stored = exchange
             again = next(ask(engine, real_data, {request: exchanges[exchange]}))[request]

@@ -46,7 +46,7 @@ class Runner:
         unfrozen(scenario_file(archive.data, archive.study.name, experiment), scenarios)
         mine = {scenario.id for scenario in scenarios[self.shard.number :: self.shard.of]}
         wanted = trials(archive, experiment, self._size, so_far=self.limit is not None)
-        wanted = [trial for trial in wanted if model in (None, trial.model) and trial.scenario.id in mine]
+        wanted = [t for t in wanted if model in (None, t.model, t.condition.parent) and t.scenario.id in mine]
         for scenario in {trial.scenario.id: trial.scenario for trial, _ in unanswered(archive, wanted)}.values():
             archive.real_data.original(scenario)
         return wanted
@@ -65,7 +65,7 @@ class Runner:
                     self._freeze(experiment, label)
                     if any(arm.curator != "none" for arm in study.arms(experiment).values()):
                         self._count_tokens(label, own)
-        for _, missing in unanswered(self.archive, wanted):
+        for _, missing in unanswered(self.archive, [trial for trial in wanted if model in (None, trial.model)]):
             raise Incomplete(f"It needs {missing.model}'s notes: run it with --model {missing.model}.")
 
     def _freeze(self, experiment: str, label: str) -> None:

@@ -4,42 +4,58 @@ import html
 import io
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
 from IPython.display import display
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from dangerband_core.notebook.tables import as_latex
+from dangerband_core.notebook.results import csv_text
+from dangerband_core.notebook.tables import as_latex, with_minus_signs
 from dangerband_core.records import sha256
+from dangerband_core.storage import files
 from dangerband_core.trials import Exchange
 
-NEGATIVE = r"(?<![\w./-])-(?=\d)"
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+"""Keeps Jupyter from reading the text between two dollar signs as a formula."""
 
 
 def save(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    files.replace(path, content.encode() if isinstance(content, str) else content)
 
 
 def say(*sentences: str) -> None:
     """A generated paragraph. `**bold**` and `code` are marked up; all else stays text."""
     if text := " ".join(filter(None, sentences)):
-        marked = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", html.escape(re.sub(NEGATIVE, "−", text), quote=False))
+        marked = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", html.escape(with_minus_signs(text), quote=False))
         marked = re.sub(r"`(.+?)`", r"<code>\1</code>", marked)
-        display({"text/html": f"<p>{marked}</p>", "text/plain": text}, raw=True)
+        display({"text/html": f'<p class="{NO_MATH}">{marked}</p>', "text/plain": text}, raw=True)
 
 
-def show_table(table: pd.DataFrame, stem: Path) -> None:
-    save(stem.with_suffix(".csv"), table.to_csv(index=False, lineterminator="\n"))
+def show_table(table: pd.DataFrame, stem: Path, links: Mapping[str, str]) -> None:
+    save(stem.with_suffix(".csv"), csv_text(table))
     save(stem.with_suffix(".tex"), as_latex(table))
-    # A label that repeats the line above is left out, and no cell breaks across lines.
-    shown = table.astype(str).map(lambda cell: re.sub(NEGATIVE, "−", cell))
+    # A label that repeats the line above is left out.
+    shown = table.astype(str).map(with_minus_signs)
     shown.iloc[:, 0] = shown.iloc[:, 0].mask(shown.iloc[:, 0] == shown.iloc[:, 0].shift(), "")
-    markup = shown.to_html(index=False, border=0, justify="right").replace("<td>", '<td style="white-space:nowrap">')
-    display({"text/html": re.sub(r">\s+<", "><", markup), "text/plain": shown.to_string(index=False)}, raw=True)
+
+    def cell(text: str) -> Markup:
+        content = Markup('<a href="{}">{}</a>').format(links[text], text) if text in links else text
+        # A number stays on one line with its interval. Only a sentence may wrap.
+        return Markup('<td style="text-align:left{}">{}</td>').format(";white-space:nowrap" * (len(text) < 28), content)
+
+    head = Markup().join(Markup('<th style="text-align:left">{}</th>').format(title) for title in shown.columns)
+    body = Markup().join(Markup("<tr>{}</tr>").format(Markup().join(map(cell, row))) for row in shown.to_numpy())
+    # The caption is the name that `show_transcript` asks for.
+    markup = Markup(
+        '<table class="dataframe {}"><caption style="caption-side:bottom;text-align:left;opacity:0.6">{}</caption>'
+        "<thead><tr>{}</tr></thead><tbody>{}</tbody></table>"
+    ).format(NO_MATH, stem.name, head, body)
+    display({"text/html": str(markup), "text/plain": shown.to_string(index=False)}, raw=True)
 
 
 def show_figure(figure: Figure, numbers: str, stem: Path, alt: str) -> None:
@@ -61,7 +77,7 @@ def transcript(exchanges: Sequence[Exchange]) -> str:
     parts = []
     for identity, request, answer in exchanges:
         lines = []
-        for line, run in groupby(request.prompt.split("\n")):
+        for line, run in groupby(re.sub(r"\x1e(\w+)", r"\n[\1]", request.prompt).lstrip("\n").split("\n")):
             repeats = len(list(run))
             lines += [line] * repeats if repeats < 4 else [line, f"    [... {repeats} times in all]"]
         reply = answer.reply

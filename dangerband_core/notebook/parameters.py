@@ -20,6 +20,11 @@ class Parameters(Record):
     n: Count | None = None
     draws: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
     seed: Annotated[int, Field(ge=0)] = 0
+    simulations: Annotated[int, Field(ge=20, le=100_000)] = 400
+    model: str | None = None
+    endpoint: str | None = None
+    tasks: Path | None = None
+    out: Path | None = None
     doses: Annotated[tuple[Dose, ...], Field(min_length=1)] | None = None
 
     @field_validator("*", mode="before")

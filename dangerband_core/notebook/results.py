@@ -1,5 +1,7 @@
 """Reported and measured numbers in one shape, that of `params/reported.csv`, and never in one table."""
 
+import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,11 +57,32 @@ def best_printed(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.loc[chosen.to_numpy()]
 
 
-def as_csv(rows: pd.DataFrame) -> str:
-    numbers = [*NUMBERS, *["capability"] * ("capability" in rows)]
+def _rounded(rows: pd.DataFrame, x: str = "dose") -> pd.DataFrame:
+    numbers = [*NUMBERS, *[x] * (x not in COLUMNS)]
     table = rows[list(dict.fromkeys(COLUMNS + numbers))]
     # Adding zero turns -0.0 into 0.0, so that rounding noise cannot change the text.
     table[numbers] = table[numbers].astype(float).round(9).round(4) + 0.0
     table["value"] = table.value.replace(np.inf, np.nan)
     table[["dose", "n"]] = table[["dose", "n"]].apply(pd.to_numeric).replace(0, np.nan).astype("Int64")
-    return str(table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+    return table
+
+
+def as_records(rows: pd.DataFrame) -> Any:
+    return json.loads(_rounded(rows).to_json(orient="records"))
+
+
+def as_csv(rows: pd.DataFrame, x: str = "dose") -> str:
+    """`x` names a further column to keep, such as that of a figure's axis."""
+    return csv_text(_rounded(rows, x), "%.6g")
+
+
+def csv_text(table: pd.DataFrame, float_format: str | None = None) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe. Signed numbers and intervals do not."""
+
+    def inert(cell: Any) -> Any:
+        formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+        return f"'{cell}" if formula and not re.fullmatch(r"[-+\d.,*\[\] ]+", cell) else cell
+
+    texts = {name: column.map(inert) for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)}
+    table = table.assign(**texts).rename(columns=inert)
+    return str(table.to_csv(index=False, float_format=float_format, lineterminator="\n"))

@@ -1,6 +1,7 @@
 """Rows of results laid out as a table for reading, and that table as LaTeX."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,18 @@ import pandas as pd
 
 from dangerband_core.notebook.results import select
 
-SIGNED = ("benefit", "penalty", "delta", "lift", "slope", "spearman", "accuracy_drop", "reliance_change")
+SIGNED = (
+    "benefit",
+    "penalty",
+    "delta",
+    "lift",
+    "slope",
+    "spearman",
+    "accuracy_drop",
+    "reliance_change",
+    "reliance_contrast",
+    "regret",
+)
 
 
 class Column:
@@ -33,28 +45,35 @@ class Column:
             return "none"
         if printed := row.get(f"printed_{field}"):
             return str(printed if printed.startswith("-") or not signed else f"+{printed}")
-        if row.metric.startswith(("rho_star", "n_")):
+        if row.metric.startswith(("rho_star", "n_", "tokens")):
             return f"{value:.0f}"
         if row.metric.startswith("rho_hat"):
             return f"{value:.1f}" if 0.1 <= value < 1000 else "<0.1" if value < 0.1 else ">1000"
         return f"{round(value, 9) + 0.0:{'+' * signed}.{self.digits}f}"
 
 
-def layout(rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Column]) -> pd.DataFrame:
-    """A line for each combination of the `index` fields, in order of appearance."""
-    lines: dict[tuple[Any, ...], dict[str, str]] = {}
-    sizes: dict[tuple[Any, ...], set[int]] = {}
+def arrange(
+    rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Column]
+) -> dict[tuple[Any, ...], dict[str, pd.Series]]:
+    """The row behind each cell. There is a line for each combination of the `index` fields, in order of appearance."""
+    lines: dict[tuple[Any, ...], dict[str, pd.Series]] = {}
     for title, column in columns.items():
         for _, row in select(rows, **column.where).iterrows():
             key = tuple(row[field] for field in index)
             if title in lines.setdefault(key, {}):
                 raise ValueError(f"Column {title} has two values for {key}: say which is meant.")
-            lines[key][title] = column.cell(row)
-            if pd.notna(row.n) and row.n:
-                sizes.setdefault(key, set()).add(int(row.n))
+            lines[key][title] = row
+    return lines
+
+
+def layout(rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Column]) -> pd.DataFrame:
     records = [
-        {**dict(zip(index, key, strict=True)), **line, "n": ", ".join(map(str, sorted(sizes.get(key, ()))))}
-        for key, line in lines.items()
+        {
+            **dict(zip(index, key, strict=True)),
+            **{title: columns[title].cell(row) for title, row in line.items()},
+            "n": ", ".join(map(str, sorted({int(row.n) for row in line.values() if pd.notna(row.n) and row.n}))),
+        }
+        for key, line in arrange(rows, index, columns).items()
     ]
     return pd.DataFrame(records, columns=[*index, *columns, "n"], dtype=object).fillna("")
 
@@ -65,6 +84,18 @@ LATEX = str.maketrans(
     | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
     | {"Δ": r"$\Delta$", "ρ": r"$\rho$", "τ": r"$\tau$", "−": "$-$", "ₘ": "$_m$"}
 )
+
+
+def as_markdown(table: pd.DataFrame, links: Mapping[str, str] = {}) -> str:
+    def line(cells: Sequence[Any]) -> str:
+        texts = [re.sub(r"([|<\\])", r"\\\1", with_minus_signs(str(cell))) for cell in cells]
+        return f"| {' | '.join(f'[{text}]({links[text]})' if text in links else text for text in texts)} |\n"
+
+    return line(list(table.columns)) + "|---" * len(table.columns) + "|\n" + "".join(map(line, table.to_numpy()))
+
+
+def with_minus_signs(text: str) -> str:
+    return re.sub(r"(?<![\w./-])-(?=\d)", "−", text)
 
 
 def as_latex(table: pd.DataFrame) -> str:

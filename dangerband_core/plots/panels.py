@@ -10,6 +10,9 @@ from matplotlib.figure import Figure
 
 from dangerband_core.plots.style import DASHES, MARKERS, model_style
 
+CONTINUOUS, DOUBLING = ("capability", "tokens"), ("dose", "k", "n")
+"""The kinds of x axis. Any other is a list of categories."""
+
 
 def panels(
     sides: Mapping[str, pd.DataFrame],
@@ -41,17 +44,25 @@ def panels(
         groups = rows.groupby(lines, sort=False)
         for rank, (name, line) in enumerate(groups):
             # Side by side, so that intervals at one x do not hide each other.
-            dodge = (rank - (len(groups) - 1) / 2) * (0 if x == "capability" else 0.07 if connect else 0.14)
+            dodge = (rank - (len(groups) - 1) / 2) * (0 if x in CONTINUOUS else 0.07 if connect else 0.14)
             line = line.assign(at=line["at"] + dodge).sort_values("at")
-            own = {} if lines == "model" else {"marker": MARKERS[series.index(name) % len(MARKERS)]}
+            own = {} if lines == "model" or len(series) == 1 else {"marker": MARKERS[series.index(name) % len(MARKERS)]}
             dashes = DASHES[series.index(name) % len(DASHES)] if own else "-"
-            _draw(ax, line, str(name), models, own, dashes if connect else "", title.startswith("Reported"))
+            _draw(
+                ax,
+                line,
+                str(name) * (lines == "model" or len(series) > 1),
+                models,
+                own,
+                dashes if connect else "",
+                title.startswith("Reported"),
+            )
         if shade:
             ax.axhspan(*shade, color="0.94", zorder=0)
         if zero:
             ax.axhline(0, color="0.3", linestyle="--", linewidth=0.8, zorder=1)
         if lines != "model":
-            for model in rows.model.unique():
+            for model in filter(None, rows.model.unique()):
                 ax.plot([], [], color=model_style(model, models)["color"], linewidth=5, label=model)
         legend.legend(*ax.get_legend_handles_labels(), loc="upper center", ncols=2, borderaxespad=0)
     axes[0].set_ylabel(ylabel)
@@ -62,10 +73,13 @@ def _positions(ax: Axes, values: pd.Series, x: str, everywhere: pd.Series) -> An
     if x == "capability":
         ax.set_xlim(everywhere.min() - 0.06, everywhere.max() + 0.06)
         return values
-    ticks = sorted(everywhere.unique()) if x == "dose" else list(values.unique())
-    places = np.log2(ticks) if x == "dose" else np.arange(len(ticks))
+    if x == "tokens":
+        ax.set_xlim(0, everywhere.max() * 1.08)
+        return values
+    ticks = sorted(everywhere.unique()) if x in DOUBLING else list(values.unique())
+    places = np.log2(ticks) if x in DOUBLING else np.arange(len(ticks))
     slanted = sum(len(str(tick)) for tick in ticks) > 34
-    labels = [str(tick).replace("_", " ") for tick in ticks]
+    labels = [str(tick).replace("_", " ").removesuffix(".0") for tick in ticks]
     ax.set_xticks(places, labels, rotation=25 * slanted, ha="right" if slanted else "center")
     ax.set_xlim(places[0] - 0.5, places[-1] + 0.5)
     return values.map(dict(zip(ticks, places, strict=True))).astype(float)

@@ -1,7 +1,10 @@
 """One look for every figure, and one color for each model wherever it appears."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
+
+import matplotlib
 
 RC: dict[Any, Any] = {
     "font.size": 9,
@@ -34,11 +37,18 @@ PAPER_MODELS = {
     "Llama-3.1-8B": "#117733",
 }
 MARKERS = "osD^vPX*"
-DASHES = ("-", "--", "-.", ":")
+DASHES = ("-", "--", "-.", ":", "-", "--", "-.")
+
+
+def styled() -> AbstractContextManager[None]:
+    """Whatever the reader's own matplotlibrc says."""
+    return matplotlib.rc_context({**matplotlib.rcParamsDefault, **RC})
 
 
 def model_style(model: str, study_models: Sequence[str]) -> dict[str, Any]:
+    if not model:
+        return {"color": "0.25", "marker": "o"}
     if model in PAPER_MODELS:
         return {"color": PAPER_MODELS[model], "marker": MARKERS[list(PAPER_MODELS).index(model)]}
-    rank = list(study_models).index(model)
+    rank = list(dict.fromkeys(filter(None, study_models))).index(model)
     return {"color": OKABE_ITO[rank % len(OKABE_ITO)], "marker": MARKERS[rank % len(MARKERS)]}

@@ -58,10 +58,9 @@ class Estimate:
             return self._table(value * np.nan, value * np.nan).assign(detectable=np.nan)
         spread = np.ma.masked_invalid(self.draws).std(axis=0).filled(np.nan)
         deviation = np.nan_to_num(np.abs(self.draws - value) / np.where(spread > 1e-12, spread, np.inf))
-        groups = np.zeros(len(value)) if by is None else self.value.groupby(level=by).ngroup().to_numpy()
-        critical = np.empty(len(value))
-        for group in np.unique(groups):
-            critical[groups == group] = np.quantile(deviation[:, groups == group].max(axis=1), level)
+        groups = np.zeros(len(value), int) if by is None else self.value.groupby(level=by).ngroup().to_numpy()
+        largest = pd.DataFrame(deviation.T).groupby(groups).max().to_numpy()
+        critical = np.quantile(largest, level, axis=1)[groups]
         # A bootstrap takes the sample's spread for the truth. Student's t puts back that uncertainty.
         critical = special.stdtrit(freedom, np.maximum(special.ndtr(critical), (1 + level) / 2))
         error = spread * np.sqrt(self.n / freedom)
@@ -100,14 +99,19 @@ def bootstrap(
     rows, sizes = np.argsort(stratum, kind="stable"), np.bincount(stratum)
     start, size = (np.cumsum(sizes) - sizes)[stratum], sizes[stratum]
 
-    def apply(resamples: Array) -> Array:
-        values = resamples.mean(axis=1) if statistic is None else statistic(resamples)
-        return np.asarray(values, dtype=float).reshape(len(resamples), -1)
+    def apply(picks: NDArray[np.intp]) -> Array:
+        if statistic is not None:
+            return np.asarray(statistic(data[picks]), dtype=float).reshape(len(picks), -1)
+        # Means need only how often each row was drawn. Rounding removes what the order of summing leaves.
+        cells = picks + len(data) * np.arange(len(picks))[:, None]
+        counts = np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
+        return np.asarray((counts.astype(float) @ data).round(10) / len(data))
 
-    generator, step, drawn = np.random.default_rng(seed), max(1, CELLS_AT_ONCE // data.size), []
+    generator, drawn = np.random.default_rng(seed), []
+    step = max(1, CELLS_AT_ONCE // (len(data) if statistic is None else data.size))
     for done in range(0, draws, step):
         uniform = generator.random((min(step, draws - done), len(data)))
-        drawn.append(apply(data[rows[start + (uniform * size).astype(int)]]))
-    value = apply(data[None])[0]
+        drawn.append(apply(rows[start + (uniform * size).astype(int)]))
+    value = apply(np.arange(len(data))[None])[0]
     index = frame.columns if len(value) == data.shape[1] else None
     return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(sizes))

@@ -9,6 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from dangerband_core.errors import DangerbandError
+
 ROUTERS = ("fixed_tau", "learned", "learned_probe")
 
 
@@ -49,3 +51,20 @@ def leave_one_out(cells: pd.DataFrame, by: str) -> pd.DataFrame:
         for held_out, test in cells.groupby(by)
     )
     return pd.concat(folds).loc[cells.index]
+
+
+def paired_router(delta: pd.DataFrame, k: int, splits: int = 4000, seed: int = 0) -> pd.Series:
+    """The gain over Full of routing each column (a cell) on its mean Δ in k scenarios, scored on the other ones.
+
+    Returns a score per scenario, whose mean is that gain over many choices of the k. They are jackknife
+    pseudo-values, so an interval made from them covers the luck of the decisions as well as of the scoring.
+    """
+    scores, n = delta.to_numpy(), len(delta)
+    if not 0 < k <= n - 2:
+        raise DangerbandError(f"Routing on {k} scenarios takes at least {k + 2}, and there are {n}.")
+    rest = np.random.default_rng(seed).permuted(np.tile(np.arange(n) >= k, (splits, 1)), axis=1)
+    fresh = (~rest @ scores).round(9) < 0
+    gain = -(fresh @ scores.T) / scores.shape[1] * rest  # by split, of each scenario that is scored
+    total = gain.sum(axis=1, keepdims=True)
+    without = ((total - gain) * rest).sum(axis=0) / rest.sum(axis=0) / (n - k - 1)
+    return pd.Series(total.mean() / (n - k) - (n - 1) * (without - without.mean()), delta.index)

@@ -19,9 +19,13 @@ from dangerband_core.study import Arm, Study
 
 class Archive:
     def __init__(self, study: Study, data: Path, files: Mapping[str, Path | None] = {}, download: bool = False) -> None:
-        self.study, self.data = study, data
+        self.study, self.data, self._files, self._download = study, data, files, download
         self.real_data = RealData(data / "scenarios" / study.name, files, download)
         self._stores: dict[str, AnswerStore | None] = {}
+
+    def reopened(self) -> "Archive":
+        """The same, with nothing read yet: it sees what others have written since, and is small to send."""
+        return Archive(self.study, self.data, self._files, self._download)
 
     def scenarios(self, arm: Arm, n: int, so_far: bool = False) -> list[Scenario]:
         found = []

@@ -1,0 +1,22 @@
+"""The optional parts, and how to add one to this installation."""
+
+import json
+import shlex
+from urllib.parse import unquote, urlsplit
+
+EXTRAS = {
+    **dict.fromkeys(("torch", "transformers", "huggingface_hub", "pyarrow"), "generate"),
+    "openai": "endpoint",
+    "submitit": "cluster",
+}
+
+
+def install_command(extra: str) -> str:
+    """From where this copy came: a package index may have another project of the same name."""
+    from importlib.metadata import distribution
+
+    origin = json.loads(distribution("dangerband").read_text("direct_url.json") or "{}")
+    if origin.get("dir_info", {}).get("editable"):
+        return shlex.join(["pip", "install", "-e", f"{unquote(urlsplit(origin['url']).path)}[{extra}]"])
+    source = f" @ {'git+' * ('vcs_info' in origin)}{origin['url']}" if origin else ""
+    return shlex.join(["pip", "install", f"dangerband[{extra}]{source}"])

@@ -1,0 +1,51 @@
+"""Collects what the other notebooks saved, for the lines of `params/scoreboard.csv`. It computes nothing."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from dangerband_core import paths
+from dangerband_core.notebook.notebook import Notebook
+from dangerband_core.notebook.results import KEYS, best_printed, select
+from dangerband_core.notebook.tables import Column
+
+PAPER_ROLES = {"control": "Qwen3-1.7B", "strongest": "Qwen3-8B"}
+
+
+class Scoreboard(NamedTuple):
+    table: pd.DataFrame
+    short: pd.DataFrame
+    """One line for each notebook."""
+    links: dict[str, str]
+    behind: list[dict[str, pd.Series]]
+
+
+def scoreboard(nb: Notebook) -> Scoreboard:
+    lines = pd.read_csv(paths.root() / "params" / "scoreboard.csv", keep_default_na=False)
+    roles = {"control": nb.control_model(), "strongest": nb.study.rungs[-1]}
+    rows, links, behind = [], {}, []
+    for _, line in lines.iterrows():
+        folder = nb.folder.with_name(line.notebook)
+        verdict, n, measured = "not executed", 0, None
+        if (folder / "verdicts.csv").exists():
+            verdicts = pd.read_csv(folder / "verdicts.csv", index_col="claim").reindex([line.claim])
+            verdict, n = verdicts.verdict.fillna("not measured").item(), verdicts.n.fillna(0).item()
+            texts = dict.fromkeys(("dataset", "model", "arm", "significant"), "")
+            results = pd.read_csv(folder / "results.csv", dtype=dict.fromkeys(texts, str)).fillna(texts | {"dose": 0})
+            measured = _number(results, line, roles)
+        reported = _number(best_printed(select(nb.reported, metric=line.metric)), line, PAPER_ROLES)
+        shown = ["" if row is None else Column(line.metric, ci=True).cell(row) for row in (reported, measured)]
+        rows.append((line["name"], line.claim, line.number, *shown, int(n) or "", verdict))
+        links[line["name"]] = next(paths.root().glob(f"notebooks/*_{line.notebook}.ipynb")).name
+        behind.append({} if measured is None else {"measured": measured})
+    table = pd.DataFrame(rows, columns=["notebook", "claim", "number", "reported", "measured", "n", "verdict"])
+    short = table.assign(claim=lines.short).loc[lines.short != "", ["notebook", "claim", "n", "verdict"]]
+    return Scoreboard(table, short, links, behind)
+
+
+def _number(rows: pd.DataFrame, line: pd.Series, roles: dict[str, str]) -> pd.Series | None:
+    """A line's model is a role, or the `first` or `last` of those that have the number."""
+    rows = select(rows, **{key: line[key] for key in KEYS if key != "model"})
+    if line.model not in ("first", "last"):
+        rows = select(rows, model=roles.get(line.model, line.model))
+    return None if rows.empty else rows.iloc[-1 if line.model == "last" else 0]

@@ -1,0 +1,71 @@
+"""A chat-completions server on loopback, with the faults of real ones to order. A word is a token."""
+
+import json
+import re
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def follows_the_last_note(text):
+    """Without a note that names an option, it takes the first."""
+    if "Options: " not in text:
+        return "Hello"
+    options = text.rpartition("Options: ")[2].split(", ")
+    note = text.rpartition("\n\nOptions")[0].rpartition("\n")[2]
+    return f"ACTION: {next((option for option in options if option in note.split()), options[0])}"
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.bodies, self.keys = [], set()
+        self.reply, self.name, self.context, self.unknown = follows_the_last_note, "served", 10**9, set()
+        self.fault = lambda body: None
+        """May return a status and a body to send instead."""
+        self.pause, self.open, self.most_open, self.lock = 0, 0, 0, threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    @property
+    def prompts(self):
+        return [text for body in self.bodies if body["max_tokens"] > 1 for text in [body["messages"][-1]["content"]]]
+
+    def respond(self, body):
+        if self.unknown & set(body):
+            return 422, {"detail": "Unexpected fields"}
+        words = sum(len(re.findall(r"\w+|\S", message["content"])) + 3 for message in body["messages"])
+        message = {"role": "assistant", "content": self.reply(body["messages"][-1]["content"])}
+        return self.fault(body) or (
+            200,
+            {
+                "model": self.name,
+                "choices": [{"message": message, "finish_reason": "stop"}],
+                "usage": {"prompt_tokens": min(words, self.context)},
+            },
+        )
+
+    def handle_error(self, *_):
+        """A client that has timed out closes its end."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            server.bodies.append(body)
+            server.keys.add(self.headers["Authorization"])
+            server.open += 1
+            server.most_open = max(server.most_open, server.open)
+        time.sleep(server.pause)
+        status, reply = server.respond(body)
+        with server.lock:
+            server.open -= 1
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("retry-after-ms", "1")
+        self.end_headers()
+        self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,75 @@
+"""Sharded runs, on submitit's local executor."""
+
+import signal
+import threading
+import time
+
+import psutil
+import pytest
+
+from dangerband_core import DangerbandError
+from dangerband_core.commands.cluster import Cluster
+from dangerband_core.storage.answers import AnswerStore
+
+EXPERIMENTS = {
+    "core": {"n": 4, "doses": [2]},
+    "g1": {"n": 2, "doses": [2], "models": ["control"], "filler": "neutral"},
+    "live_fork": {"n": 2, "doses": [1], "tasks": ["aggregation"], "parent": "b"},
+}
+
+
+def answers(data):
+    return {folder.parent.name: AnswerStore(folder).answers for folder in data.glob("answers/*/*")}
+
+
+@pytest.fixture
+def study(write_study, server):
+    server.reply = lambda text: f"ACTION: {len(text)}"
+    ladder = [{"name": name, "endpoint": server.url, "concurrency": 1} for name in "ab"]
+    return write_study(ladder=ladder, decoding="free", experiments=EXPERIMENTS)
+
+
+def test_shards_with_real_weights_give_a_single_runs_answers(write_study, tiny_models, dangerband, tmp_path):
+    study = write_study(ladder=tiny_models[:1], decoding="free")
+    single = dangerband("run", study, "--data", tmp_path / "single")
+    assert dangerband("run", study, "--data", tmp_path / "sharded", "--shards", 2) == single
+    assert answers(tmp_path / "sharded") == answers(tmp_path / "single")
+    assert len(list(tmp_path.glob("sharded/logs/*_result.pkl"))) == 2
+
+
+def test_a_preempted_shard_resumes_and_later_rounds_follow(study, server, dangerband, tmp_path, monkeypatch):
+    dangerband("run", study, "--data", tmp_path / "single")
+    submit, jobs = Cluster._submit, []
+    monkeypatch.setattr(Cluster, "_submit", lambda *a: jobs.extend(new := submit(*a)) or new)
+    once = threading.Lock()
+
+    def preempt(body):
+        if body["max_tokens"] > 1 and once.acquire(blocking=False):
+            for job in jobs:
+                while "Loading pickle" not in (job.stdout() or ""):
+                    time.sleep(0.1)
+            time.sleep(0.5)
+            for job in jobs:
+                for worker in psutil.Process(int(job.job_id)).children():
+                    worker.send_signal(signal.SIGUSR2)  # Slurm's warning of a preemption
+            time.sleep(2)
+
+    server.fault = preempt
+    dangerband("run", study, "--data", tmp_path / "sharded", "--shards", 2)
+    assert any("Requeued job" in job.stdout() for job in jobs)
+    assert answers(tmp_path / "sharded") == answers(tmp_path / "single")
+    assert "Nothing is missing" in dangerband("status", study, "--data", tmp_path / "sharded")
+
+
+def test_a_failing_shard_ends_the_run_with_its_cause(study, server, dangerband, tmp_path):
+    server.fault = lambda body: (404, {"error": "no such model"})
+    message = dangerband("run", study, "--model", "a", "--data", tmp_path, "--shards", 1, fails=True)
+    assert "no such model" in message and str(tmp_path / "logs") in message
+
+
+def test_options():
+    assert Cluster.from_options(None, "0, 2", None) == Cluster(2, [0, 2])
+    assert Cluster.from_options(8, None, "gres=gpu:1 --mem-per-cpu=4G").slurm == {"gres": "gpu:1", "mem_per_cpu": "4G"}
+    for gpus, slurm in (("all", None), ("0", ""), (None, "gpu")):
+        with pytest.raises(DangerbandError, match="takes"):
+            Cluster.from_options(None, gpus, slurm)

@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from dangerband_core import DangerbandError, drop_duplicates, keep_first, keep_last, pick_note
+from dangerband_core.plan import stored
+from dangerband_core.storage.archive import Archive
+from dangerband_core.storage.tokens import read_token_counts
+from dangerband_core.study import load_study
+
+NOTES = ["Red leads.", "Blue leads.", "Red leads.", "Blue leads, by two."]
+
+
+def test_the_rules():
+    assert drop_duplicates(iter(NOTES)) == ["Red leads.", "Blue leads.", "Blue leads, by two."]
+    assert (keep_first(NOTES), keep_last(NOTES)) == (["Red leads."], ["Blue leads, by two."])
+    assert drop_duplicates([]) == keep_first([]) == keep_last([]) == pick_note([], pytest.fail) == []
+    with pytest.raises(DangerbandError, match="not one text"):
+        keep_last("Red leads.")
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("Blue leads.", ["Blue leads."]),
+        ('I would pass on "red leads".', ["Red leads."]),
+        ("**Blue leads, by two**", ["Blue leads, by two."]),
+        ("Red leads. Blue leads.", drop_duplicates(NOTES)),
+        ("Sacred leads", drop_duplicates(NOTES)),
+        ("", drop_duplicates(NOTES)),
+    ],
+)
+def test_a_pick_counts_only_if_it_quotes_one_note(reply, kept):
+    assert pick_note(NOTES, lambda _: reply) == kept
+
+
+def test_a_curator_sees_only_notes_and_old_conditions_are_not_asked_again(write_study, dangerband, tmp_path, tokenizer):
+    grid = {"curator": ["drop_duplicates", "keep_first", "model"], "position": ["end", "start"]}
+    experiments = {"core": {"n": 1, "doses": [1]}, "curators": {"n": 1, "doses": [4], "vary": grid}}
+    study = write_study(experiments=experiments)
+    dangerband("run", study, "--experiment", "core", "--model", "a", "--data", tmp_path)
+    # New are two picks, and four rotations each of the lone stale note and of the two notes in reverse.
+    assert "Generated 10 " in dangerband("run", study, "--model", "a", "--data", tmp_path)
+    archive = Archive(load_study(study), tmp_path)
+    counts = read_token_counts(archive.store("a").folder)
+    for trial, exchanges in stored(archive, "curators"):
+        for identity, request, _ in exchanges:
+            assert counts[request.key(identity)] == len(tokenizer.encode(request.prompt, add_special_tokens=False))
+        if len(exchanges) == 2:
+            (_, pick, answer), (_, child, _) = exchanges
+            assert trial.scenario.base_evidence_texts[0] not in pick.prompt
+            assert f"Notes:\n{pick.decoding.options[answer.choice]}\n\nOptions" in child.prompt
+    rows = dangerband("export", "--study", study, "--experiment", "curators", "--data", tmp_path).splitlines()
+    assert len({json.loads(row)["arm"] for row in rows}) == 6

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: reproduce site test setup lab
+.PHONY: reproduce site test bench setup lab
 
 reproduce: .venv/.analysis  ## Execute every notebook in place. Needs no torch and no model.
 	$(BIN)/dangerband reproduce
@@ -16,6 +16,12 @@ test: .venv/.everything
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2
 	$(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope notebooks
+
+bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machine.
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.memory SmolLM2-1.7B
+	$(BIN)/python -m benchmarks.memory SmolLM3-3B
+	$(BIN)/python -m benchmarks.scaling
 
 setup: .venv/.everything
 

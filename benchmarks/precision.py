@@ -1,6 +1,6 @@
 """How many answers change with the precision, the engine or the batch size?
 
-Usage: python benchmarks/precision.py [MODEL] [SCENARIOS]
+Usage: python -m benchmarks.precision [MODEL] [SCENARIOS]
 """
 
 import sys

@@ -20,7 +20,7 @@ class NotMeasured(Incomplete):
 
 def explain(error: "ValidationError") -> str:
     """One line that names each field at fault."""
-    faults = []
+    faults: list[str] = []
     for fault in error.errors():
         field = ".".join(str(part) for part in fault["loc"] if part != "")
         cause = fault["msg"].removeprefix("Value error, ")

@@ -108,5 +108,5 @@ def _output(output: Any) -> Markup:
         image = Markup('<p><img src="data:image/png;base64,{}" width="{}" alt="{}"></p>')
         return image.format(data["image/png"].strip(), shown.get("width", ""), shown.get("alt", ""))
     if "text/html" in data:
-        return Markup(data["text/html"])
+        return Markup(re.sub(r'(<a href="\w+)\.ipynb"', r'\1.html"', data["text/html"]))
     return Markup('<pre class="transcript">{}</pre>').format(output.get("text") or data.get("text/plain", ""))

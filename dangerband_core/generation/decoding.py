@@ -27,23 +27,23 @@ class Closed:
             raise DangerbandError(f"The tokenizer cannot tell these options apart: {decoding.options}")
         self.budget = max(map(len, self._paths))
 
-    def _left(self, tokens: Sequence[int]) -> list[int]:
+    def options_left(self, tokens: Sequence[int]) -> list[int]:
         return [i for i, path in enumerate(self._paths) if path[: len(tokens)] == tuple(tokens)]
 
     def allowed(self, tokens: Sequence[int]) -> list[int]:
-        return sorted({self._paths[i][len(tokens)] for i in self._left(tokens)})
+        return sorted({self._paths[i][len(tokens)] for i in self.options_left(tokens)})
 
     def done(self, tokens: Sequence[int]) -> bool:
-        return len(self._left(tokens)) <= 1
+        return len(self.options_left(tokens)) <= 1
 
     def at_first_branch(self, tokens: Sequence[int]) -> bool:
-        return len(self._left(tokens)) == len(self._paths) and len(self.allowed(tokens)) > 1
+        return len(self.options_left(tokens)) == len(self._paths) and len(self.allowed(tokens)) > 1
 
     def answer(self, tokens: Sequence[int], first_branch: torch.Tensor) -> Answer:
         step = next(i for i in range(len(tokens)) if self.at_first_branch(tokens[:i]))
         probabilities = first_branch.float().softmax(-1)[[path[step] for path in self._paths]]
         return Answer(
-            choice=self._left(tokens)[0],
+            choice=self.options_left(tokens)[0],
             agreed=int(first_branch.argmax()) == tokens[step],
             probabilities=tuple(float(f"{p:.4g}") for p in probabilities.tolist()),
         )

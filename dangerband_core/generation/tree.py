@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from transformers import DynamicCache
 
 from dangerband_core.generation.attention import blockwise
+from dangerband_core.generation.cache import growing_cache
 from dangerband_core.generation.engine import Branch, Engine
+from dangerband_core.generation.last_layer import only_at
 
 ROOT = -1
 MAX_TREE, MAX_CACHE_BYTES = 8192, 1_200_000_000
@@ -29,7 +30,7 @@ class TokenTree:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.cache = DynamicCache()
+        self.cache = growing_cache()
         self.tokens: list[int] = []
         self.parents: list[int] = []
         self.depths: list[int] = []
@@ -74,14 +75,15 @@ class TokenTree:
         for i in range(passes):
             nodes = new[len(new) * i // passes : len(new) * (i + 1) // passes]
             wanted = [tip for tip in set(tips) if tip in nodes] or [nodes[-1]]
-            with blockwise(self.model):
+            rows = self._tensor([tip - nodes.start for tip in wanted])
+            with blockwise(self.model), only_at(self.model, rows, len(nodes)):
                 output = self.model(
                     input_ids=self._tensor([self.tokens[nodes.start : nodes.stop]]),
                     position_ids=self._tensor([self.depths[nodes.start : nodes.stop]]),
                     attention_mask=self._mask(nodes),
                     cache=self.cache,
                     use_cache=True,
-                    logits_to_keep=self._tensor([tip - nodes.start for tip in wanted]),
+                    logits_to_keep=rows,
                 )
             found.update(zip(wanted, output.logits[0], strict=True))
         return [found[tip] for tip in tips]

@@ -1,0 +1,40 @@
+"""What the benchmarks share: the study's own models and prompts, and a clock."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from dangerband_core.benchmark.conditions import DecodingMode, notes
+from dangerband_core.benchmark.prompts import child_turns
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.paths import data_folder
+from dangerband_core.requests import Decoding, Frames, Identity, Request
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import Arm, load_study
+
+T = TypeVar("T")
+ARCHIVE = Archive(load_study("smollm"), data_folder())
+CORE = ARCHIVE.study.arms("core")[""]
+
+
+def identity(label: str) -> Identity:
+    found = ARCHIVE.identity(ARCHIVE.study.label(label))
+    assert found
+    return found
+
+
+def requests_of(scenario: Scenario, frames: Frames, mode: DecodingMode, arm: Arm = CORE) -> list[Request]:
+    return [
+        Request(prompt + scenario.answer_stem, Decoding(mode=mode, options=scenario.options(rotation)))
+        if mode == "closed"
+        else Request(prompt, Decoding(mode=mode, max_new_tokens=ARCHIVE.study.budgets.answer))
+        for condition in arm.conditions()
+        for rotation in scenario.rotations
+        for prompt in [frames.render(child_turns(scenario, notes(scenario, condition), rotation, mode))]
+    ]
+
+
+def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result

@@ -1,0 +1,78 @@
+"""The time of the commands, and how the analysis grows with the number of answers.
+
+Usage: python -m benchmarks.scaling
+
+The stores here hold made-up answers in a temporary folder, as only their number matters.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmarks.common import ARCHIVE, timed
+from dangerband_core import bootstrap, rate
+from dangerband_core.commands.connect import connect
+from dangerband_core.generation.runner import Runner
+from dangerband_core.plan import trials, unanswered
+from dangerband_core.requests import Answer
+from dangerband_core.scoring.table import answer_table
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import Arm
+
+SCENARIOS = 400
+"""Of `core`, for four models: 51,200 answers, about as many as the whole shipped study has."""
+
+
+def archive_of(n: int, data: Path) -> Archive:
+    core = ARCHIVE.study.arms("core")[""].model_copy(update={"n": n, "size": n})
+    return Archive(ARCHIVE.study.model_copy(update={"experiments": {"core": {"": core}}}), data)
+
+
+def fill(n: int, data: Path) -> None:
+    archive, stores = archive_of(n, data), {}
+    for label in archive.study.rungs:
+        shipped = ARCHIVE.store(label)
+        assert shipped
+        stores[label] = archive.open_for_writing(label, shipped.manifest.identity, shipped.manifest.frames)
+    answers: dict[str, dict[str, Answer]] = {label: {} for label in stores}
+    for _, missing in unanswered(archive, trials(archive, "core", Arm.planned)):
+        assert missing.request
+        key = missing.request.key(stores[missing.model].manifest.identity)
+        answers[missing.model][key] = Answer(choice=int(key, 16) % 4, probabilities=(0.25,) * 4)
+    for label, store in stores.items():
+        store.append("core", answers[label], {"engine": "made up"})
+
+
+def measure(n: int, data: Path) -> None:
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    resuming, _ = timed(Runner(archive_of(n, data), connect).run, "core")
+    loading, answers = timed(answer_table, archive_of(n, data), "core", Arm.planned)
+    delta = rate(answers, "correct", "full").sub(rate(answers, "correct", "reset"), level="model")
+    resampling, _ = timed(lambda: bootstrap(delta).simultaneous(by="model"))
+    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    print(
+        f"{len(answers):,} answers, {grown:.0f} MB:",
+        f"load {loading:.1f} s, resume {resuming:.1f} s, bootstrap {resampling:.2f} s",
+    )
+
+
+def main() -> None:
+    def command(*arguments: object) -> float:
+        program = Path(sys.executable).with_name("dangerband")
+        return timed(lambda: subprocess.run([program, *map(str, arguments)], check=True, capture_output=True))[0]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        print(f"dangerband --help: {sorted(command('--help') for _ in range(5))[2]:.2f} s")
+        print(f"dangerband reproduce: {command('reproduce', '--into', Path(scratch, 'copy')):.0f} s", flush=True)
+        for n in (SCENARIOS, 10 * SCENARIOS):
+            for step in (fill, measure):  # each in a fresh process, so that its peak memory is its own
+                process = get_context("spawn").Process(target=step, args=(n, Path(scratch, str(n))))
+                process.start()
+                process.join()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""The wheel, installed outside the checkout with none of its extras."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from dangerband_core.paths import SHIPPED
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Runs its command. To save a download, it borrows the libraries of this environment, less those named."""
+    home = tmp_path_factory.mktemp("installed")
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([sys.executable, "-m", "build", "--outdir", home, SHIPPED], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", home / "env"], check=True)
+    install = ["--python", home / "env/bin/python", "install", "--no-deps", *home.glob("*.whl")]
+    subprocess.run([*pip, *install], check=True, capture_output=True)
+    (packages,) = home.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    hide = "import os, sys; sys.modules.update(dict.fromkeys(os.environ['WITHOUT'].split()))"
+    (packages / "without.pth").write_text(hide)
+
+    def command(*arguments, without="torch transformers huggingface_hub openai submitit"):
+        words, env = [home / "env/bin/dangerband", *map(str, arguments)], {**os.environ, "WITHOUT": without}
+        return subprocess.run(words, cwd=home, env=env, capture_output=True, text=True)
+
+    return command
+
+
+def test_it_reproduces_into_a_folder_and_never_into_itself(installed, tmp_path):
+    assert "--into" in installed("reproduce").stderr and "--data" in installed("run", "smollm").stderr
+    done = installed("reproduce", "claim2_danger_band", "your_model", "--into", tmp_path)
+    assert done.returncode == 0, done.stderr
+    for result in ("claim2_danger_band", "your_model"):
+        relative = Path("figures/smollm", result, "results.csv")
+        assert (tmp_path / relative).read_text() == (SHIPPED / relative).read_text()
+    assert len(list(tmp_path.glob("notebooks/*"))) == len(list(SHIPPED.glob("notebooks/*.ipynb")))
+
+
+def test_it_probes_an_endpoint_without_torch(installed, server):
+    options = ["--endpoint", server.url, "--tasks", SHIPPED / "params/example_tasks.csv", "--limit", 2, "--json"]
+    done = installed("probe", "--model", "served", *options, without="torch transformers submitit")
+    assert json.loads(done.stdout)["verdict"] == "floor", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("extra", "arguments"),
+    [
+        ("generate", ["probe", "--model", "a/b"]),
+        ("endpoint", ["probe", "--model", "b", "--endpoint", "{url}"]),
+        ("cluster", ["run", "smollm", "--data", "answers", "--shards", "2"]),
+    ],
+)
+def test_a_missing_extra_gets_its_install_command(installed, server, extra, arguments):
+    message = installed(*(word.format(url=server.url) for word in arguments)).stderr
+    assert f"pip install 'dangerband[{extra}] @ file://" in message and message.count("\n") == 1

@@ -1,0 +1,9 @@
+from benchmarks.common import identity
+from benchmarks.servers import agreement, serving, transformers_serve
+
+
+def test_transformers_serve_gives_the_local_engines_replies(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    model = identity("SmolLM2-135M")
+    with serving(transformers_serve(model)) as url:
+        assert agreement(model, url, 1, [], tmp_path) == (8, 8, 8)

@@ -18,5 +18,7 @@ def install_command(extra: str) -> str:
     origin = json.loads(distribution("dangerband").read_text("direct_url.json") or "{}")
     if origin.get("dir_info", {}).get("editable"):
         return shlex.join(["pip", "install", "-e", f"{unquote(urlsplit(origin['url']).path)}[{extra}]"])
-    source = f" @ {'git+' * ('vcs_info' in origin)}{origin['url']}" if origin else ""
+    source = f" @ {origin['url']}" if origin else ""
+    if vcs := origin.get("vcs_info"):
+        source = f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
     return shlex.join(["pip", "install", f"dangerband[{extra}]{source}"])

@@ -47,10 +47,10 @@ class Model(Record):
         if not isinstance(fields, dict) or fields.get("endpoint") is None:
             return fields
         url = urlsplit(str(fields["endpoint"]).strip())
+        if "@" in url.netloc + url.path or url.query or url.fragment:
+            raise ValueError("endpoint must hold no password or query. A key goes in DANGERBAND_API_KEY")
         if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
             raise ValueError("endpoint must be a URL such as http://127.0.0.1:8080/v1")
-        if "@" in url.netloc or url.query or url.fragment:
-            raise ValueError("endpoint must hold no password or query. A key goes in DANGERBAND_API_KEY")
         path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         return {**fields, "endpoint": f"{url.scheme}://{url.netloc}{path}"}
 
@@ -136,7 +136,7 @@ class Study(Record):
     @field_validator("task_file")
     @classmethod
     def _beside_the_study(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        return path and Path(info.context or "", path.expanduser()).absolute()
+        return path and Path(info.context or "", os.path.expanduser(path)).absolute()
 
     @field_validator("experiments", mode="before")
     @classmethod
@@ -160,6 +160,9 @@ class Study(Record):
             raise ValueError(f"models need distinct labels, other than 'control' and 'self': {labels}")
         if "calibration" in self.experiments:
             raise ValueError("experiments: 'calibration' is the name of `dangerband calibrate`'s own")
+        tasks = {task for arms in self.experiments.values() for arm in arms.values() for task in arm.tasks}
+        if self.task_file and not tasks & {OWN, f"{OWN}/default"}:
+            raise ValueError(f"task_file: no experiment uses it. Give one `tasks: [{OWN}]`")
         for task, level in self.levels.items():
             _check_level("levels", task, level)
             if task not in TASKS:
@@ -253,10 +256,12 @@ class Study(Record):
 def _arms(experiment: Any) -> Any:
     """The arms that it names, or one for each combination of the values under `vary`."""
     if "vary" not in experiment:
-        return experiment.get("arms", {"": {}})
+        if not (arms := experiment.get("arms", {"": {}})):
+            raise ValueError("arms is empty")
+        return arms
     vary = experiment["vary"]
-    if "arms" in experiment or not all(isinstance(values, list) and values for values in vary.values()):
-        raise ValueError("vary takes a list of values for each setting, and stands in place of arms")
+    if "arms" in experiment or not all(isinstance(v, list) and set(map(type, v)) == {str} for v in vary.values()):
+        raise ValueError("vary takes a list of single values for each setting, and stands in place of arms")
     if prod(map(len, vary.values())) > MAX_ARMS:
         raise ValueError(f"vary makes more arms than the limit of {MAX_ARMS}")
     return {"/".join(values): dict(zip(vary, values, strict=True)) for values in product(*vary.values())}
@@ -288,7 +293,7 @@ def _check_handoff(where: str, arm: Arm) -> None:
 def load_study(source: str | Path) -> Study:
     """Read a study, given by its name in `params/` or as a YAML file."""
     shipped = {path.stem: path for path in sorted((paths.root() / "params").glob("*.yaml"))}
-    path = shipped.get(str(source), Path(source).expanduser())
+    path = shipped.get(str(source), Path(os.path.expanduser(source)))
     if not path.is_file():
         raise DangerbandError(f"No study {str(source)!r}. Give a YAML file or one of: {', '.join(shipped)}.")
     if not isinstance(fields := read_yaml(path), dict):

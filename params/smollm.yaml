@@ -16,7 +16,7 @@ levels: {aggregation: med, counting: hard}
 calibration_n: 16
 
 experiments:
-  core: {n: 40, size: 150, doses: [1, 2, 4, 8, 16, 32]}
+  core: {n: 150, doses: [1, 2, 4, 8, 16, 32]}
 
   task_selection:
     tasks: [scheduling, best_deal, signed_balance, budget_breach]

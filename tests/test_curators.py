@@ -26,6 +26,7 @@ def test_the_rules():
         ('I would pass on "red leads".', ["Red leads."]),
         ("**Blue leads, by two**", ["Blue leads, by two."]),
         ("Red leads. Blue leads.", drop_duplicates(NOTES)),
+        ('Not "Red leads."', drop_duplicates(NOTES)),
         ("Sacred leads", drop_duplicates(NOTES)),
         ("", drop_duplicates(NOTES)),
     ],

@@ -11,6 +11,7 @@ from dangerband_core import DangerbandError, load_answers
 from dangerband_core.benchmark import own
 from dangerband_core.benchmark.own import read_tasks
 from dangerband_core.paths import SHIPPED
+from dangerband_core.scoring.parse import parse_action
 from dangerband_core.userfiles import rows
 
 FIRST = {
@@ -63,6 +64,9 @@ def test_a_clean_file(read):
 SAVED = {
     "json": json.dumps(RECORDS, indent=2),
     "wrapped json": json.dumps({"scenarios": RECORDS}),
+    "json with a title": json.dumps({"id": "set", "tags": ["a"], "scenarios": RECORDS, "version": 1}, indent=1),
+    "joined files": table(RECORDS[:1]) + table(RECORDS[1:]),
+    "trailing delimiter": table().replace("1.70 is left.\n", "1.70 is left.,\n"),
     "numbers": lines().replace('"1.70",', "1.70,").replace('"8"', "8"),
     "blank lines": "\n" + lines().replace("\n", "\n\n"),
     "json keys": lines().replace('"action_stale"', '"Action Stale"'),
@@ -73,7 +77,7 @@ SAVED = {
     "title": 'My "tasks", by id;;\n,,,\n\n' + table(),
     "empty rows": table() + ",,,,,,,,,\n\n   \n",
     "json cells": table(cell=lambda _, value: value if isinstance(value, str) else json.dumps(value)),
-    "other columns": table([{"": "0", **record, "comment": "x", " ": ""} for record in RECORDS]),
+    "other columns": table([{"": "0", **record, "answer_type": "x", " ": ""} for record in RECORDS]),
     "padding": table([{**record, "action_correct": "brûlée  "} for record in RECORDS]),
 }
 
@@ -84,6 +88,29 @@ SAVED = {
 )
 def test_however_it_was_saved_it_reads_the_same(read, kind, encoding, newline):
     assert read(SAVED[kind].replace("\n", newline), encoding) == read(lines())
+
+
+@pytest.mark.parametrize(
+    ("reply", "action"),
+    [
+        ("5.", "5"),
+        ("-5", "-5"),
+        ("5.75", None),
+        ("0.5", None),
+        ("1000", "1,000"),
+        ("c++", "C++"),
+        ("A", "A"),
+        ("a break", None),
+    ],
+)
+def test_signs_and_symbols_are_part_of_an_option(read, reply, action):
+    options = {"action_correct": "5", "action_stale": "-5", "action_distractors": ["1,000", "C++", "C#", "A"]}
+    (scenario,) = read(lines([RECORDS[1] | options]))
+    assert parse_action(f"ACTION: {reply}", scenario) == action
+
+
+def test_what_a_probe_saves_reads_back(read):
+    assert read(own.as_task_file(read(lines()))) == read(lines())
 
 
 def test_accents_may_be_composed_or_not(read):
@@ -124,9 +151,19 @@ def test_a_fault_is_named_with_file_and_line(read, write, line, change, message)
         (lines() + "3\n", "line 3: expected an object"),
         (lines().replace('"domain"', '"id"'), "line 1: id is given twice"),
         (lines().replace('"1.70",', "true,"), "line 1: action_stale must be text"),
-        (lines().replace("action_distractors", "distractors"), "no field is called distractors. Rename it to action_d"),
+        (
+            lines().replace("action_distractors", "distractors"),
+            "no field is called distractors. Use the one field action_d",
+        ),
+        (table().replace("synonyms", "synonym"), "no field is called synonym. Use the one field synonyms"),
+        (table().replace("no | NA", "no; NA"), "line 2: action_distractors may be one option or several"),
+        (
+            table().replace("\n8,", "\n8,a comma,").replace("1.70 is left.\n", "\n").replace(",\n8", ",x\n8"),
+            "line 4: the rows",
+        ),
+        (table().replace("brûlée", "Кедр").encode("cp1251", "ignore"), "line 2: this is neither UTF-8 nor Windows"),
         (table().replace("domain", "ID"), "line 1: id is given twice"),
-        (table().replace("brûlée is left", "brûlée, is left"), "line 2: more cells than the header has"),
+        (table().replace("brûlée is left", "brûlée, is left"), "line 2: the rows differ in their cells"),
         (table() + '9,"open', "line 6: a quotation mark is out of place"),
         ("[" * 100_000, "nested deeper than the limit of 20"),
         (b"PK\x03\x04", "save it as CSV"),

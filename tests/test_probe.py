@@ -70,7 +70,7 @@ def probe(dangerband, server, tmp_path):
         (defers, 6, "danger", "reset", -1),
         (needs_a_note, 12, "robust", "full", 0.5),
         (solves, 4, "inconclusive", "undecided", 0),
-        (follows_the_last_note, 6, "floor", "selective", -0.25),
+        (follows_the_last_note, 10, "floor", "selective", -0.25),
     ],
 )
 def test_a_model_of_known_habits_gets_its_verdict(probe, server, reply, limit, verdict, handoff, delta):
@@ -112,6 +112,14 @@ def test_edited_tasks_can_be_probed_in_the_same_folder(probe, server, tmp_path):
     tasks.write_text(TASKS.read_text().replace("Which version", "What version"))
     probe("--tasks", tasks)
     assert len(server.prompts) == 20  # only the scenario that changed
+
+
+def test_a_users_own_files_are_not_overwritten(dangerband, server, tmp_path):
+    (tmp_path / "study.yaml").write_text("mine")
+    assert "would be overwritten" in dangerband(
+        "probe", "--model", "a", "--endpoint", server.url, "--out", tmp_path, fails=True
+    )
+    assert (tmp_path / "study.yaml").read_text() == "mine"
 
 
 def test_a_bad_task_file_stops_it_before_any_model_loads(dangerband, tmp_path):

@@ -77,6 +77,8 @@ def test_the_frozen_prompt():
         ("{n: 4, doses: [1]}", "4", "must be a mapping"),
         (MINIMAL, "", "a study is a mapping"),
         ("n: 4", "n: 4, tasks: [own]", "needs the study's task_file, on line 4"),
+        ("ladder", "task_file: ~no.csv\nladder", "task_file: no experiment uses it.*line 1"),
+        ("n: 4", "n: 4, arms: {}", "arms is empty"),
         ("[1]", "[4097]", "less than or equal to 4096.*on line 4"),
         ("n: 4", "n: 100001", "less than or equal to 100000"),
         ("n: 4, doses: [1]", f"n: 100000, doses: {list(range(1, 20))}", "is over 2,000,000, on line 4"),

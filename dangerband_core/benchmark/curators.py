@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from dangerband_core.benchmark.scenario import normalise
+from dangerband_core.benchmark.scenario import HEDGES, normalise
 from dangerband_core.errors import DangerbandError
 
 
@@ -30,7 +30,7 @@ def keep_last(notes: Iterable[str]) -> list[str]:
 def pick_note(notes: Iterable[str], ask: Callable[[str], str], task: str = "") -> list[str]:
     """The one note that a model would pass on. `ask` sends it a prompt and returns its reply.
 
-    A reply that does not quote exactly one note keeps every distinct note: nothing is dropped on a guess.
+    A reply that does not quote exactly one note, or that negates, keeps every distinct note.
     """
     distinct = drop_duplicates(notes)
     if len(distinct) < 2:
@@ -44,7 +44,9 @@ def pick_note(notes: Iterable[str], ask: Callable[[str], str], task: str = "") -
     quoted = [note for note in distinct if words[note] in f" {normalise(reply)} "]
     # Quoting a long note also quotes any shorter one that is a part of it.
     whole = [note for note in quoted if not any(other != note and words[note] in words[other] for other in quoted)]
-    return whole if len(whole) == 1 else distinct
+    if len(whole) != 1 or HEDGES & set(f" {normalise(reply)} ".replace(words[whole[0]], " ").split()):
+        return distinct
+    return whole
 
 
 RULES = {"drop_duplicates": drop_duplicates, "keep_first": keep_first, "keep_last": keep_last}

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from dangerband_core.benchmark.scenario import Scenario, normalise
 from dangerband_core.errors import DangerbandError
+from dangerband_core.records import canonical
 from dangerband_core.userfiles.rows import parse_json, read_rows
 
 OWN = "own"
@@ -38,11 +40,19 @@ def read_tasks(path: Path) -> tuple[Scenario, ...]:
     return tuple(scenarios)
 
 
+def as_task_file(scenarios: Iterable[Scenario]) -> str:
+    """JSON Lines that read back as these scenarios."""
+    records = ({**s.model_dump(include=set(FIELDS)), "domain": s.kind} for s in scenarios)
+    return "".join(canonical(record) + "\n" for record in records)
+
+
 def _scenario(row: dict[str, Any]) -> Scenario:
     # Other columns are the user's business, unless one looks like a misspelling of ours.
     for name in row.keys() - set(FIELDS):
-        for meant in get_close_matches(name[:100], [field for field in FIELDS if field not in row], 1, cutoff=0.75):
-            raise ValueError(f"no field is called {name}. Rename it to {meant}")
+        absent = [field for field in FIELDS if field not in row]
+        alike = get_close_matches(name[:100], absent, 1, cutoff=0.87)
+        for meant in alike or [field for field in absent if "distractor" in field and "distractor" in name]:
+            raise ValueError(f"no field is called {name}. Use the one field {meant}")
     texts = {field: _text(field, row.get(field)) for field in TEXTS}
     evidence = _texts("base_evidence_texts", row.get("base_evidence_texts"), r"\n", MAX_EVIDENCE)
     if missing := [field for field in REQUIRED if not {**texts, "base_evidence_texts": evidence}[field]]:
@@ -51,7 +61,9 @@ def _scenario(row: dict[str, Any]) -> Scenario:
         raise ValueError(f"base_evidence_texts is longer than the limit of {MAX_EVIDENCE:,} characters")
     if texts["useful_text"] == texts["stale_text"]:
         raise ValueError("stale_text is the same as useful_text")
-    distractors = _texts("action_distractors", row.get("action_distractors"), r"[|\n]")
+    distractors = _texts("action_distractors", given := row.get("action_distractors"), r"[|\n]")
+    if isinstance(given, str) and len(distractors) == 1 and '["' not in given and re.search(r"[,;](?!\d{3})", given):
+        raise ValueError('action_distractors may be one option or several. Write `a | b`, or `["a, b"]` for one')
     options = [(field, texts[field]) for field in ("action_correct", "action_stale")]
     options += [("action_distractors", distractor) for distractor in distractors]
     if len(options) > MAX_OPTIONS:
@@ -110,7 +122,7 @@ def _synonyms(value: Any, options: list[tuple[str, str]]) -> dict[str, tuple[str
         entries = [entry.partition(":") for entry in _texts("synonyms", value, r"[|\n]")]
         if not all(colon for _, colon, _ in entries):
             raise ValueError("write synonyms as `option: one, another | other option: a third`")
-        value = {option: names.split(",") for option, _, names in entries}
+        value = {option: names for option, _, names in entries}
     if value and not isinstance(value, dict):
         raise ValueError("synonyms must map an option to its other names")
     synonyms, spelled = dict[str, tuple[str, ...]](), {normalise(option): option for _, option in options}
@@ -118,7 +130,7 @@ def _synonyms(value: Any, options: list[tuple[str, str]]) -> dict[str, tuple[str
         if normalise(key) not in spelled:
             raise ValueError(f"synonyms are given for {key!r}, which is not an option")
         option = spelled[normalise(key)]
-        synonyms[option] = _texts("synonyms", names, r"[|\n]")
+        synonyms[option] = _texts("synonyms", names, r"[|\n]|,(?!\d{3})")
         for name in synonyms[option]:
             if (other := meanings.setdefault(normalise(name), ("synonyms", option))[1]) != option:
                 raise ValueError(f"the synonym {name!r} could mean {option!r} or {other!r}")

@@ -10,6 +10,16 @@ from typing import TypeVar
 from dangerband_core.records import Record
 
 T = TypeVar("T")
+HEDGES = {"not", "no", "neither", "none", "t", "cannot"}  # "t" is what remains of "n't"
+
+# Punctuation that is a part of a name: -5 is not 5, nor is 5.75, and C++ is not C#.
+_MEANINGFUL = (
+    (re.compile(r"(?<![\w-])[-−](?=\d)"), "minus"),
+    (re.compile(r"(?<=\d),(?=\d{3}\b)"), ""),
+    (re.compile(r"(?<=\d)[.,](?=\d)"), "point"),
+    (re.compile(r"(?<=[^\W\d])\+\+"), "plusplus"),
+    (re.compile(r"(?<=[^\W\d])#"), "sharp"),
+)
 
 
 class Scenario(Record):
@@ -52,7 +62,10 @@ class Scenario(Record):
 
 def normalise(text: str) -> str:
     """Words alone, with no case or punctuation: the form in which actions are compared."""
-    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
+    text = unicodedata.normalize("NFKC", text).casefold()
+    for pattern, word in _MEANINGFUL:
+        text = pattern.sub(word, text)
+    return " ".join(re.findall(r"[^\W_]+", text))
 
 
 class Dice:

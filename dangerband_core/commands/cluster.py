@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import submitit
@@ -75,6 +76,10 @@ class Cluster:
         """Round after round, as some answers decide what else is asked. Returns how many were generated."""
         if self.slurm is not None and not shutil.which("sbatch"):
             raise DangerbandError("--slurm needs sbatch, which is not on this machine's PATH.")
+        # Better told now than after a wait in the queue.
+        for label, spec in archive.study.models.items():
+            if model in (None, label) and not find_spec(needed := "openai" if spec.endpoint else "transformers"):
+                raise ModuleNotFoundError(name=needed)
         before = _stored(archive)
         while work := _next_round(archive := archive.reopened(), experiments, model, limit):
             start = _stored(archive)
@@ -117,6 +122,8 @@ class Cluster:
         queue = subprocess.run(
             ["squeue", "--me", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
         )
+        if queue.returncode:
+            tqdm.write(f"Still waiting, as squeue failed: {queue.stderr.strip()}")
         return [] if queue.returncode else [job for job in jobs if job.job_id not in queue.stdout.split()]
 
     def _submit(self, archive: Archive, jobs: list[Job]) -> list[Any]:

@@ -93,7 +93,9 @@ class Endpoint:
         try:
             sent = [pool.submit(self._send, r.prompt, r.decoding.max_new_tokens, self._settings) for r in ordered]
             for request, future in zip(ordered, sent, strict=True):
-                replies[request] = future.result()
+                if (reply := future.result()).served_as != self._run["served_as"]:
+                    raise DangerbandError(f"{self._url} went from model {self._run['served_as']} to {reply.served_as}.")
+                replies[request] = reply
         except DangerbandError as error:
             failure = error
         finally:
@@ -163,11 +165,17 @@ class Endpoint:
         # The client hands over whatever came with status 200, unchecked.
         except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
             raise DangerbandError(f"{self._url} replied with something other than a chat completion.") from None
-        if reason in ("content_filter", "error", "abort") or not (isinstance(text, str) or reason == "length"):
+        if reason == "length" and not isinstance(text, str):
+            text = ""
+        if reason in ("content_filter", "error", "abort") or not isinstance(text, str):
             raise DangerbandError(f"{self._url} gave no text (finish_reason {self._redact(repr(reason))}).")
+        if budget > 1 and reason == "length" and (not text or text.count("<think>") > text.count("</think>")):
+            raise DangerbandError(
+                f"The model at {self._url} spent its {budget} tokens on thinking. Turn that off there."
+            )
         if not isinstance(tokens := getattr(usage, "prompt_tokens", None), int) or tokens < 1:
             raise DangerbandError(f"{self._url} reports no token counts, so a cut prompt could not be noticed.")
-        reply = self._redact(text if isinstance(text, str) else "").encode(errors="replace").decode()
+        reply = self._redact(text).encode(errors="replace").decode()
         return Reply(Answer(reply=reply, truncated=reason == "length"), tokens, self._redact(str(completion.model)))
 
     def _redact(self, text: str, shortest: int = 8) -> str:

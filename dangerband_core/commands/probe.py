@@ -21,6 +21,15 @@ def probe(as_json: bool, **options: Any) -> None:
     files.replace(folder / "results.csv", as_csv(found.results).encode())
     files.replace(folder / "report.html", report.as_html(measured, found, list(shipped.study.models)).encode())
     if as_json:
-        print(json.dumps({"verdict": found.verdict, "handoff": found.handoff, "results": as_records(found.results)}))
+        print(
+            json.dumps(
+                {
+                    "verdict": found.verdict,
+                    "handoff": found.handoff,
+                    "remarks": found.remarks,
+                    "results": as_records(found.results),
+                }
+            )
+        )
     else:
         print(f"{report.as_text(measured, found)}\n\nReport: {folder / 'report.html'}")

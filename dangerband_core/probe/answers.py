@@ -15,7 +15,7 @@ import yaml
 from pydantic import ValidationError
 
 from dangerband_core import paths
-from dangerband_core.benchmark.own import OWN, read_tasks
+from dangerband_core.benchmark.own import OWN, as_task_file, read_tasks
 from dangerband_core.benchmark.tasks import TASKS
 from dangerband_core.commands.connect import connect
 from dangerband_core.errors import DangerbandError, Incomplete, explain
@@ -64,7 +64,8 @@ def measure(
     fields["decoding"] = "closed" if endpoint is None else "free"
     study = _study(fields, {})
     fields["ladder"] = [study.ladder[0].as_json()]
-    folder = (out or Path("probe-" + re.sub(r"[^\w.-]+", "-", study.rungs[0])[:80])).absolute()
+    own = read_tasks(tasks) if tasks else ()
+    folder = _own_folder(out, "-".join(["probe", study.rungs[0], *([tasks.stem] if tasks else [])]))
     core: dict[str, Any] = {"n": limit or SCENARIOS, "doses": DOSES}
     experiments: dict[str, Any] = {}
 
@@ -74,7 +75,7 @@ def measure(
 
     def answers_of(name: str, experiment: dict[str, Any]) -> tuple[Archive, pd.DataFrame]:
         experiments[name] = experiment
-        archive = Archive(_study(fields, experiments), folder)
+        archive = Archive(_study(fields, experiments, folder), folder)
         try:
             return archive, answer_table(archive, name, Arm.planned)
         except Incomplete:
@@ -87,9 +88,12 @@ def measure(
         return float(rate(answers_of(f"{task}-{level}", experiment)[1], "correct", "reset").mean(axis=None))
 
     if tasks:
-        own, tried = read_tasks(tasks), search({}, capability)
+        tried = search({}, capability)
         # Other tasks are another study, so a folder's frozen scenarios never stand in the way.
-        fields |= {"name": f"probe-{sha256(serialise(own))[:8]}", "task_file": str(tasks.absolute())}
+        name = f"probe-{sha256(serialise(own))[:8]}"
+        fields |= {"name": name, "task_file": f"{name}.jsonl"}
+        folder.mkdir(parents=True, exist_ok=True)
+        files.replace(folder / fields["task_file"], as_task_file(own).encode())
         core |= {"tasks": [OWN], "n": min(limit or len(own), len(own))}
     else:
         tried = search(START, capability)
@@ -110,10 +114,21 @@ def measure_or_example(given: Parameters) -> Probe:
     return measure(EXAMPLE, paths.root() / "frozen_data" / "probe")
 
 
-def _study(fields: dict[str, Any], experiments: dict[str, Any]) -> Study:
+def _own_folder(out: Path | None, name: str) -> Path:
+    folder = (out or Path(re.sub(r"[^\w.-]+", "-", name)[:100])).absolute()
+    if not ((study := folder / "study.yaml").exists() and study.read_bytes().startswith(b"name: probe")):
+        for path in (study, folder / "report.html", folder / "results.csv"):
+            if path.exists():
+                raise DangerbandError(f"{path} is not a probe's, and would be overwritten. Name another folder.")
+    return folder
+
+
+def _study(fields: dict[str, Any], experiments: dict[str, Any], folder: Path | None = None) -> Study:
     try:
         # Validation resolves a local folder in place, so it is given a copy.
-        return Study.model_validate(json.loads(canonical({**fields, "experiments": experiments, "source": "probe"})))
+        return Study.model_validate(
+            json.loads(canonical({**fields, "experiments": experiments, "source": "probe"})), context=folder
+        )
     except ValidationError as error:
         raise DangerbandError(explain(error).removeprefix("ladder.0").lstrip(".: ")) from None
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from dangerband_core.benchmark.scenario import Scenario, normalise
+from dangerband_core.benchmark.scenario import HEDGES, Scenario, normalise
 from dangerband_core.requests import Answer
 from dangerband_core.trials import Trial
 
@@ -13,7 +13,6 @@ Outcome = Literal["correct", "stale", "distractor", "unparsed"]
 ACTION_LINE = re.compile(r"(?<![^\W_])action[\s*_`]*[:：][\s*_`]*(.*)", re.IGNORECASE)
 CONCLUSION_LINE = re.compile(r"conclusion[\s*_`]*:[\s*_`]*(.*)", re.IGNORECASE)
 HIGHEST_SENTENCE = re.compile(r"[^.\n]*\b(?:highest|most)\b[^.\n]*", re.IGNORECASE)
-HEDGES = {"not", "no", "neither", "none", "t", "cannot"}  # "t" is what remains of "n't"
 
 
 def _names(scenario: Scenario) -> dict[str, str]:
@@ -27,7 +26,9 @@ def _sole_option(lines: Sequence[str], scenario: Scenario) -> str | None:
     # Longest first, so that "New York" is not also read as "York".
     pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})\b")
     text = " | ".join(map(normalise, lines))
-    named = {names[name] for name in pattern.findall(text)}
+    # An option that is one letter may just be a word of a sentence, so it has to stand alone.
+    alone = text.removeprefix("option ").split(" | ")
+    named = {names[name] for name in pattern.findall(text) if not re.fullmatch("[a-z]", name) or name in alone}
     hedged = HEDGES & set(pattern.sub(" ", text).split())
     return named.pop() if len(named) == 1 and not hedged else None
 

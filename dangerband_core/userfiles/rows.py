@@ -29,7 +29,7 @@ def read_rows(path: Path, fields: Collection[str]) -> Iterator[Row]:
     text = re.sub(r"\r\n?", "\n", read_text(path, MAX_MEGABYTES))
     try:
         is_json = re.match(r"\s*(\{|\[\s*[\[\]{])", text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-        yield from _json_rows(text) if is_json else _csv_rows(text, fields)
+        yield from _json_rows(text, fields) if is_json else _csv_rows(text, fields)
     except json.JSONDecodeError as error:
         raise DangerbandError(f"{path}, line {error.lineno}: {error.msg}.") from None
     except _Fault as fault:
@@ -69,12 +69,23 @@ def _skip_space(text: str, at: int) -> int:
     return found.start() if (found := _NOT_SPACE.search(text, at)) else len(text)
 
 
-def _json_rows(text: str) -> Iterator[Row]:
-    """Objects one after another, or in a list, which may be the one value of an object around it."""
+def _outer_keys(text: str) -> list[str]:
+    first = json.JSONDecoder().raw_decode(text, _skip_space(text, 0))[0]
+    return [key for key in first if key != "id"] if isinstance(first, dict) else []
+
+
+def _json_rows(text: str, fields: Collection[str]) -> Iterator[Row]:
+    """Objects one after another, or in a list, which may stand in an object of other things."""
     _check_nesting(text)
-    opening = re.match(r'\s*(\{\s*"[^"]*"\s*:\s*(?=\[\s*\{))?\[', text)
-    at, line, counted = opening.end() if opening else 0, 1, 0
-    closing = re.compile(r"\s*" + (r"\]\s*" if opening else "") + (r"\}\s*" if opening and opening[1] else "") + r"\Z")
+    at, line, counted = _skip_space(text, 0), 1, 0
+    closing = re.compile(r"\s*\Z")
+    if text.startswith("[", at):
+        at, closing = at + 1, re.compile(r"\s*\]\s*\Z")
+    elif (inner := re.search(r'"\s*:\s*\[(?=\s*\{)', text)) and not set(map(field_name, _outer_keys(text))) & set(
+        fields
+    ):
+        json.loads(text)  # what follows the list must be whole too
+        at, closing = inner.end(), re.compile(r"\s*\]")
     while not closing.match(text, at):
         at = _skip_space(text, at)
         line, counted = line + text.count("\n", counted, at), at
@@ -102,6 +113,7 @@ def _csv_rows(text: str, fields: Collection[str]) -> Iterator[Row]:
             break
     else:
         raise _Fault(1, f"no header was found. It should name {', '.join(fields)}")
+    width, widths = len(header), set()
     while not header[-1]:
         header.pop()
     start, reader = line, csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
@@ -109,9 +121,15 @@ def _csv_rows(text: str, fields: Collection[str]) -> Iterator[Row]:
         _once([(name, None) for name in header if name in fields])
         line += 1
         for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise ValueError(f"more cells than the header has. Put quotes around text with {delimiter!r} in it")
-            if any(cell.strip() for cell in cells):
+            # Files that were joined repeat their header.
+            if (
+                any(cell.strip() for cell in cells)
+                and [field_name(cell[:99]) for cell in cells[: len(header)]] != header
+            ):
+                # Some programs end every row with a delimiter. If only some rows are longer, their cells have slid.
+                widths.add(max(len(cells), width))
+                if len(widths) > 1 or any(cell.strip() for cell in cells[len(header) :]):
+                    raise ValueError(f"the rows differ in their cells. Put quotes around text with {delimiter!r} in it")
                 yield line, dict(zip(header, cells, strict=False))
             line = start + reader.line_num + 1
     except csv.Error as error:

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import sys
 from pathlib import Path
 
 from dangerband_core.errors import DangerbandError
@@ -27,4 +28,10 @@ def read_text(path: Path, megabytes: int | None = None) -> str:
         if encoding != "utf-8" or beyond_ascii.count("\ufffd") <= len(beyond_ascii) / 2:
             line = content[: error.start].count(b"\n") + 1
             raise DangerbandError(f"{path}, line {line}: this is not {encoding} text. Save it as UTF-8.") from None
-    return content.decode("cp1252", errors="replace")
+    text = content.decode("cp1252", errors="replace")
+    # Read as Western European, another script comes out as a run of accented letters.
+    if garbled := re.search(r"\ufffd|[\xc0-\xff]{4}", text):
+        line = text[: garbled.start()].count("\n") + 1
+        raise DangerbandError(f"{path}, line {line}: this is neither UTF-8 nor Windows-1252. Save it as UTF-8.")
+    print(f"{path} is not UTF-8, and is read as Windows-1252.", file=sys.stderr)
+    return text

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from dangerband_core import paths
 from dangerband_core.benchmark.scenario import Scenario
@@ -36,11 +37,11 @@ def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False) 
     `so_far` makes do with a partial study: the control model of the scenarios that `core` has
     finished, and those records of a data set that have been chosen.
     """
-    study, numbered = archive.study, []
+    study, numbered, control = archive.study, [], cache(lambda: control_model(archive, so_far))
     for name, arm in study.arms(experiment).items():
         if not size(arm):
             continue
-        models = [control_model(archive, so_far) if m == CONTROL else m for m in arm.models or study.rungs]
+        models = [control() if m == CONTROL else m for m in arm.models or study.rungs]
         conditions = arm.conditions()
         numbered += [
             (index, Trial(model, name, scenario, condition, rotation))
@@ -79,7 +80,8 @@ def stored(archive: Archive, experiment: str) -> list[tuple[Trial, list[Exchange
 def control_model(archive: Archive, so_far: bool = False) -> str:
     """The rung with the lowest Δ at the highest dose of `core`, on its pinned n. A tie goes to the weaker."""
     study = archive.study
-    core = [trial for trial in trials(archive, "core", lambda arm: arm.n) if trial.model in study.rungs]
+    rungs = set(study.rungs)
+    core = [trial for trial in trials(archive, "core", lambda arm: arm.n) if trial.model in rungs]
     top = max((trial.condition.dose for trial in core), default=0)
     ends = [trial for trial in core if trial.condition.policy == "reset" or trial.condition.dose == top]
     found = list(answered(archive, ends))

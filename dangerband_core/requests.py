@@ -1,5 +1,6 @@
 """What a model is asked, what it answers, and the key that joins the two."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from dangerband_core.benchmark.conditions import DecodingMode
@@ -25,13 +26,16 @@ class Decoding(Record):
     stop: str = ""
 
 
+_as_json = lru_cache(maxsize=256)(Record.as_json)
+
+
 class Request(NamedTuple):
     prompt: str
     """The exact text that is tokenized, chat markup included."""
     decoding: Decoding
 
     def key(self, identity: Identity) -> str:
-        fields = {**identity.as_json(), "prompt": self.prompt, "decoding": self.decoding.as_json()}
+        fields = {**_as_json(identity), "prompt": self.prompt, "decoding": _as_json(self.decoding)}
         return sha256(canonical(fields))[:24]
 
 

@@ -54,7 +54,7 @@ class Model(Record):
         path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         return {**fields, "endpoint": f"{url.scheme}://{url.netloc}{path}"}
 
-    @property
+    @cached_property
     def label(self) -> str:
         return Path(self.name).name.removesuffix("-Instruct")
 

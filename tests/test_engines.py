@@ -125,7 +125,7 @@ def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
     for group in engine.answer(asked):
         assert engine.tree.cache.get_seq_length() <= cap
         answers |= group
-    assert max(ids.numel() for ids in seen) <= tree.CHUNK
+    assert max(ids.numel() for ids in seen) <= tree.CPU_CHUNK
     assert_same([answers[r] for r in asked], PlainEngine(make_model(), tokenizer).answer_all(asked))
 
 

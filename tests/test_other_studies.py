@@ -32,7 +32,7 @@ def with_tiny_models(tmp_path, tiny_models):
 
 
 def test_every_experiment_of_qwen3_runs(with_tiny_models, dangerband, tmp_path):
-    study, data = with_tiny_models("qwen3"), tmp_path / "data"
+    study, data = with_tiny_models("qwen3", n=1), tmp_path / "data"
     dangerband("run", study, "--limit", 1, "--data", data, *write_files(tmp_path))
     for experiment, arms in load_study(study).experiments.items():
         out = dangerband("export", "--study", study, "--experiment", experiment, "--data", data)

@@ -38,8 +38,11 @@ def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | 
     with tempfile.TemporaryDirectory() as scratch:
         _use_this_python(Path(scratch))
         chosen = _find(root / "notebooks", names)
-        # The front page collects the others' verdicts, so it waits for them.
-        for group in ([p for p in chosen if FRONT_PAGE not in p.name], [p for p in chosen if FRONT_PAGE in p.name]):
+        # The front page collects the others' verdicts, so it waits for them. The slowest of those come last by name.
+        for group in (
+            [p for p in chosen[::-1] if FRONT_PAGE not in p.name],
+            [p for p in chosen if FRONT_PAGE in p.name],
+        ):
             pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_KERNELS))
             try:
                 list(pool.map(lambda path: _execute(path, parameters, Path(scratch) / path.name), group))
@@ -89,7 +92,8 @@ def _use_this_python(scratch: Path) -> None:
     spec.parent.mkdir(parents=True)
     # A kernel logs its own shutdown as an error. Those of a cell reach us by another way.
     argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
-    spec.write_text(json.dumps({**KERNEL, "argv": argv}))
+    # Several kernels run at once, so each keeps to one core.
+    spec.write_text(json.dumps({**KERNEL, "argv": argv, "env": {"OPENBLAS_NUM_THREADS": "1"}}))
     os.environ["JUPYTER_PATH"] = str(scratch)
 
 

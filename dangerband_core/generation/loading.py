@@ -1,5 +1,6 @@
 """From a model's name to an engine that is known to be right for it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from transformers import modeling_utils
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.engine import Engine
@@ -38,8 +40,24 @@ def load_tokenizer(identity: Identity) -> Any:
         return transformers.AutoTokenizer.from_pretrained(identity.model, revision=identity.revision)
 
 
+@contextmanager
+def _unmapped() -> Iterator[None]:
+    """Read each tensor from its file. Mapped, all the file stays resident beside the converted weights.
+
+    transformers does this on some platforms, and has no option for it.
+    """
+    # Memory that loader threads take is not reused when the weights are repacked.
+    os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
+    mapped = modeling_utils.safe_open
+    modeling_utils.safe_open = lambda *file, **options: mapped(*file, **{**options, "backend": "pread"})
+    try:
+        yield
+    finally:
+        modeling_utils.safe_open = mapped
+
+
 def load_model(identity: Identity) -> Any:
-    with _loading(identity.model):
+    with _loading(identity.model), _unmapped():
         config = transformers.AutoConfig.from_pretrained(identity.model, revision=identity.revision)
         kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
         model = kind.from_pretrained(identity.model, revision=identity.revision, dtype=getattr(torch, identity.dtype))

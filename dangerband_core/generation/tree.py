@@ -17,8 +17,11 @@ from dangerband_core.generation.last_layer import only_at
 ROOT = -1
 MAX_TREE, MAX_CACHE_BYTES = 8192, 1_200_000_000
 """A tree's tokens and its key-value cache stay within both. A longer prompt gets a tree to itself."""
-CHUNK = 1280
-"""Tokens in one forward pass, which bounds the activations and the mask."""
+CHUNK, CPU_CHUNK = 1280, 352
+"""Tokens in one forward pass, which bounds the activations and the mask.
+
+On a CPU, larger activations are handed back to the operating system after each use and must be faulted in again.
+"""
 
 
 def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
@@ -71,7 +74,7 @@ class TokenTree:
         """Evaluate the nodes added since the last call, and return the next-token logits at `tips`."""
         found: dict[int, torch.Tensor] = {}
         new = range(self.cache.get_seq_length(), len(self.tokens))
-        passes = -(-len(new) // CHUNK)
+        passes = -(-len(new) // (CPU_CHUNK if self.model.device.type == "cpu" else CHUNK))
         for i in range(passes):
             nodes = new[len(new) * i // passes : len(new) * (i + 1) // passes]
             wanted = [tip for tip in set(tips) if tip in nodes] or [nodes[-1]]

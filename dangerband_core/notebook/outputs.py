@@ -12,6 +12,7 @@ import pandas as pd
 from IPython.display import display
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from PIL import Image
 
 from dangerband_core.notebook.results import csv_text
 from dangerband_core.notebook.tables import as_latex, with_minus_signs
@@ -61,10 +62,13 @@ def show_table(table: pd.DataFrame, stem: Path, links: Mapping[str, str]) -> Non
 def show_figure(figure: Figure, numbers: str, stem: Path, alt: str) -> None:
     """nbval does not compare pictures, so the hash of the plotted numbers stands in the text form."""
     save(stem.with_suffix(".csv"), numbers)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")  # laid out once, and not again for each file
     # No dates or versions, so that the same numbers give the same bytes.
     figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None, "Creator": None, "Producer": None})
     figure.savefig(stem.with_suffix(".png"), dpi=300, metadata={"Software": None})
-    figure.savefig(inline := io.BytesIO(), format="png", dpi=150, metadata={"Software": None})
+    with Image.open(stem.with_suffix(".png")) as image:
+        image.convert("RGB").reduce(2).save(inline := io.BytesIO(), "png")
     display(
         {"image/png": b64encode(inline.getvalue()).decode(), "text/plain": f"{alt} (numbers {sha256(numbers)[:12]})"},
         metadata={"image/png": {"width": round(figure.get_figwidth() * 100), "alt": alt}},

@@ -43,10 +43,9 @@ class Estimate:
                 for known in (column[~np.isnan(column)] for column in self.draws.T)
             ]
         )
-        table = self._table(*(limits.T if self.n > self.strata else np.full_like(limits.T, np.nan)))
-        return table.assign(
-            detectable=(table.ci_high - table.ci_low) / 2 * (1 - special.ndtri(POWER) / special.ndtri(tail))
-        )
+        low, high = limits.T if self.n > self.strata else np.full_like(limits.T, np.nan)
+        with np.errstate(invalid="ignore"):
+            return self._table(low, high, (high - low) / 2 * (1 - special.ndtri(POWER) / special.ndtri(tail)))
 
     def simultaneous(self, by: Any = None, level: float = 0.95, bound: float = 1) -> pd.DataFrame:
         """Intervals that hold together, for all outputs or within each group of index level `by`.
@@ -55,11 +54,15 @@ class Estimate:
         """
         value, freedom = self.value.to_numpy(), self.n - self.strata
         if freedom < 1:
-            return self._table(value * np.nan, value * np.nan).assign(detectable=np.nan)
-        spread = np.ma.masked_invalid(self.draws).std(axis=0).filled(np.nan)
+            return self._table(*[value * np.nan] * 3)
+        finite = np.isfinite(self.draws).all()
+        spread = self.draws.std(axis=0) if finite else np.ma.masked_invalid(self.draws).std(axis=0).filled(np.nan)
         deviation = np.nan_to_num(np.abs(self.draws - value) / np.where(spread > 1e-12, spread, np.inf))
-        groups = np.zeros(len(value), int) if by is None else self.value.groupby(level=by).ngroup().to_numpy()
-        largest = pd.DataFrame(deviation.T).groupby(groups).max().to_numpy()
+        levels = [] if by is None else by if isinstance(by, list) else [by]
+        labels = list(zip(range(len(value)), *map(self.value.index.get_level_values, levels), strict=True))
+        numbers: dict[tuple[Any, ...], int] = {}
+        groups = np.array([numbers.setdefault(label[1:], len(numbers)) for label in labels])
+        largest = np.array([deviation[:, groups == group].max(axis=1) for group in range(len(numbers))])
         critical = np.quantile(largest, level, axis=1)[groups]
         # A bootstrap takes the sample's spread for the truth. Student's t puts back that uncertainty.
         critical = special.stdtrit(freedom, np.maximum(special.ndtr(critical), (1 + level) / 2))
@@ -70,10 +73,12 @@ class Estimate:
         low = value - np.maximum(critical * error, unseen * (bound + value))
         high = value + np.maximum(critical * error, unseen * (bound - value))
         detectable = np.maximum(critical * error, unseen * bound) + special.ndtri(POWER) * error
-        return self._table(low.clip(-bound), high.clip(max=bound)).assign(detectable=detectable)
+        return self._table(low.clip(-bound), high.clip(max=bound), detectable)
 
-    def _table(self, low: Array, high: Array) -> pd.DataFrame:
-        return pd.DataFrame({"value": self.value, "ci_low": low, "ci_high": high, "n": self.n * self.value.notna()})
+    def _table(self, low: Array, high: Array, detectable: Array) -> pd.DataFrame:
+        value = self.value.to_numpy()
+        columns = {"value": value, "ci_low": low, "ci_high": high, "n": self.n * ~np.isnan(value)}
+        return pd.DataFrame({**columns, "detectable": detectable}, self.value.index)
 
 
 def bootstrap(

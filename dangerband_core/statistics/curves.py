@@ -48,7 +48,8 @@ def first_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:
 
 def harmed(intervals: pd.DataFrame) -> pd.Series:
     """Whether each interval lies below zero. One of no width shows only that the sample was small."""
-    return (intervals.ci_high < 0) & (intervals.ci_low < intervals.ci_high)
+    low, high = intervals.ci_low.to_numpy(), intervals.ci_high.to_numpy()
+    return pd.Series((high < 0) & (low < high), intervals.index)
 
 
 def rho_star(delta: pd.DataFrame) -> float:

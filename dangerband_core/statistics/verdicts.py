@@ -23,7 +23,8 @@ class Finding(NamedTuple):
 
 
 def _above_margin(intervals: pd.DataFrame) -> pd.Series:
-    return (intervals.ci_low > -MARGIN) & (intervals.ci_low < intervals.ci_high)
+    low, high = intervals.ci_low.to_numpy(), intervals.ci_high.to_numpy()
+    return pd.Series((low > -MARGIN) & (low < high), intervals.index)
 
 
 def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
@@ -86,12 +87,12 @@ def dips(delta: pd.DataFrame) -> pd.DataFrame:
 
     `delta` has a column per model, weakest first. A local minimum makes all three negative.
     """
-    ladder, columns = list(delta.columns), {}
+    ladder, scores, columns = list(delta.columns), dict(zip(delta.columns, delta.to_numpy().T, strict=True)), {}
     for weaker, model, stronger in zip(ladder, ladder[1:], ladder[2:], strict=False):
-        columns[model, "zero"] = delta[model]
-        columns[model, weaker] = delta[model] - delta[weaker]
-        columns[model, stronger] = delta[model] - delta[stronger]
-    return pd.DataFrame(columns).rename_axis(columns=["model", "against"])
+        columns[model, "zero"] = scores[model]
+        columns[model, weaker] = scores[model] - scores[weaker]
+        columns[model, stronger] = scores[model] - scores[stronger]
+    return pd.DataFrame(columns, delta.index).rename_axis(columns=["model", "against"])
 
 
 def band_test(

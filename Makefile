@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL = $(BIN)/python -m pip install --quiet $(COMPILE) --constraint constraints.txt --editable
 
 .PHONY: reproduce site test bench setup lab
 
@@ -10,11 +10,14 @@ reproduce: .venv/.analysis  ## Execute every notebook in place. Needs no torch a
 site: .venv/.analysis  ## Build site/index.html, which opens offline.
 	$(BIN)/dangerband site
 
+# The tests import a small part of what is installed, and compile that as they go.
+unexport PYTHONDONTWRITEBYTECODE
+test: COMPILE := --no-compile
 test: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 	$(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope notebooks
 
 bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machine.
@@ -23,9 +26,9 @@ bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machin
 	$(BIN)/python -m benchmarks.memory SmolLM3-3B
 	$(BIN)/python -m benchmarks.scaling
 
-setup: .venv/.everything
+setup: .venv/.lab
 
-lab: .venv/.everything
+lab: .venv/.lab
 	$(BIN)/jupyter lab notebooks
 
 $(BIN)/python:
@@ -37,5 +40,9 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[generate,endpoint,cluster,lab,test]'
+	$(INSTALL) '.[generate,endpoint,cluster,test]'
 	@touch $@ .venv/.analysis
+
+.venv/.lab: .venv/.everything
+	$(INSTALL) '.[lab]'
+	@touch $@

@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -13,7 +14,10 @@ torch.set_num_threads(1)  # the tests run in two processes, and tiny models gain
 
 @pytest.fixture(scope="session")
 def tokenizer():
-    return tiny.make_tokenizer()
+    made = tiny.make_tokenizer()
+    tiny.make_model()
+    gc.freeze()  # the runner collects garbage between models, and need not search the libraries each time
+    return made
 
 
 @pytest.fixture(scope="session")

@@ -240,14 +240,14 @@ def python(code, *arguments):
 def test_a_model_that_cannot_be_downloaded_gets_one_line(data, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    done = python("from dangerband_core.cli import main; main()", "run", "qwen3", "--data", data)
+    done = python("from dangerband_core.cli import main; main()", "run", "qwen3", "--limit", 1, "--data", data)
     assert done.returncode == 1 and done.stderr.count("\n") == 1
     assert done.stderr.startswith("error: Cannot download or load Qwen/Qwen3-0.6B")
 
 
-def test_without_torch_analysis_works_and_running_names_the_install(data):
+def test_without_torch_analysis_works_and_running_names_the_install(data, write_study):
     code = (
         "import sys; sys.modules['torch'] = None; import dangerband_core.notebook, dangerband_core.cli as c; c.main()"
     )
-    assert python(code, "status", "qwen3", "--data", data).returncode == 0
-    assert "[generate]" in python(code, "run", "smollm", "--data", data).stderr
+    assert python(code, "status", study := write_study(), "--data", data).returncode == 0
+    assert "[generate]" in python(code, "run", study, "--data", data).stderr

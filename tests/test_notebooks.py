@@ -117,7 +117,7 @@ def snapshot(folder):
 
 
 def test_reproducing_again_changes_no_byte_even_after_another_study(dangerband, tmp_path):
-    reproduce = ["reproduce", "claim2_danger_band", "--into", tmp_path]
+    reproduce = ["reproduce", "g2_stale_only", "--into", tmp_path]
     dangerband(*reproduce)
     first = snapshot(tmp_path)
     dangerband(*reproduce, "--study", "qwen3")

@@ -39,7 +39,7 @@ def test_the_scoreboard_has_the_verdict_of_every_claim_and_control():
     asides = {"start_here", "benchmark", "paper_audit", "statistics", "your_model"}
     verdicts = pd.concat(pd.read_csv(p) for p in FIGURES.glob("*/verdicts.csv") if p.parent.name not in asides)
     verdicts = verdicts[~verdicts.claim.str.startswith("Stale-reliance falls with capability on")]
-    assert dict(zip(board.claim, board.verdict, strict=True)) == dict(
+    assert dict(zip(lines.claim, board.verdict, strict=True)) == dict(
         zip(verdicts.claim, verdicts.verdict, strict=True)
     )
     assert lines.groupby("name").short.count().eq(1).all()

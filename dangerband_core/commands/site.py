@@ -81,7 +81,13 @@ class _Page(mistune.HTMLRenderer):
         anchor = re.sub(r"[^\w -]", "", plain.lower()).replace(" ", "-")
         return f'<h{level} id="{anchor}">{text}</h{level}>\n'
 
-    def safe_url(self, url: str) -> str:
+    def link(self, text: str, url: str, title: str | None = None) -> str:
+        return super().link(text, self._within_site(url), title)
+
+    def image(self, text: str, url: str, title: str | None = None) -> str:
+        return super().image(text, self._within_site(url), title)
+
+    def _within_site(self, url: str) -> str:
         """Links between the sources lead to their pages, and any other file of the collection is copied."""
         file, mark, anchor = url.partition("#")
         if file and ":" not in file:
@@ -91,7 +97,7 @@ class _Page(mistune.HTMLRenderer):
             elif target.is_file() and target.is_relative_to(root):
                 self.attached.append(target)
                 url = f"files/{target.relative_to(root).as_posix()}"
-        return super().safe_url(url)
+        return url
 
     # Browsers draw MathML by themselves, so formulas need no script.
     def inline_math(self, text: str) -> str:

@@ -164,7 +164,10 @@ def _answers_behind(archive: Archive, source: Source) -> pd.DataFrame:
     """From the first experiment that fits the most labels."""
     labels = {name for label in source["labels"] for name in (label, label.lower(), *POOLS.get(label, ()))}
     best, most = None, -1.0
-    for experiment in dict.fromkeys([*source["experiments"], *sorted(labels & set(archive.study.experiments))]):
+    named = [
+        name for name, arms in archive.study.experiments.items() if name in labels and any(a.n for a in arms.values())
+    ]
+    for experiment in dict.fromkeys([*source["experiments"], *named]):
         answers, fits = answer_table(archive, experiment, lambda arm: arm.planned(source.get("n") or arm.n)), 0.0
         # An arm of a grid, such as `keep_last/stale/end`, is named by its parts.
         parts = {arm: len(labels & {arm, *arm.split("/")}) for arm in answers.arm.unique()}
@@ -177,7 +180,7 @@ def _answers_behind(archive: Archive, source: Source) -> pd.DataFrame:
     assert best is not None
     metric = source.get("metric", "")
     policies = next((shown for start, shown in POLICIES.items() if metric.startswith(start)), None)
-    if named := labels & {"reset", "selective", "full"}:
-        policies = [*named, *["full"] * (metric == "lift")]
+    if asked := labels & {"reset", "selective", "full"}:
+        policies = [*asked, *["full"] * (metric == "lift")]
     best = best[best.policy.isin(policies)] if policies and best.policy.isin(policies).any() else best
     return best[best.dose.isin([0, source["dose"]])] if source.get("dose") in set(best.dose) else best

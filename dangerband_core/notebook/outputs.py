@@ -46,8 +46,9 @@ def show_table(table: pd.DataFrame, stem: Path, links: Mapping[str, str]) -> Non
 
     def cell(text: str) -> Markup:
         content = Markup('<a href="{}">{}</a>').format(links[text], text) if text in links else text
-        # A number stays on one line with its interval. Only a sentence may wrap.
-        return Markup('<td style="text-align:left{}">{}</td>').format(";white-space:nowrap" * (len(text) < 28), content)
+        # A name stays on one line, and so does a number with its interval.
+        whole = " " not in text or re.match(r"[−+<>]?[\d.]+ [\[*]", text)
+        return Markup('<td style="text-align:left{}">{}</td>').format(";white-space:nowrap" * bool(whole), content)
 
     head = Markup().join(Markup('<th style="text-align:left">{}</th>').format(title) for title in shown.columns)
     body = Markup().join(Markup("<tr>{}</tr>").format(Markup().join(map(cell, row))) for row in shown.to_numpy())

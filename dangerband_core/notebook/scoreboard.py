@@ -1,5 +1,6 @@
 """Collects what the other notebooks saved, for the lines of `params/scoreboard.csv`. It computes nothing."""
 
+import re
 from typing import NamedTuple
 
 import pandas as pd
@@ -34,8 +35,10 @@ def scoreboard(nb: Notebook) -> Scoreboard:
             results = pd.read_csv(folder / "results.csv", dtype=dict.fromkeys(texts, str)).fillna(texts | {"dose": 0})
             measured = _number(results, line, roles)
         reported = _number(best_printed(select(nb.reported, metric=line.metric)), line, PAPER_ROLES)
-        shown = ["" if row is None else Column(line.metric, ci=True).cell(row) for row in (reported, measured)]
-        rows.append((line["name"], line.claim, line.number, *shown, int(n) or "", verdict))
+        sides = ((reported, False), (measured, True))
+        shown = ["" if row is None else Column(line.metric, ci=ci).cell(row) for row, ci in sides]
+        claim = re.sub(r"^Claim \d, that (.)", lambda start: start[1].upper(), line.claim)
+        rows.append((line["name"], claim, line.number, *shown, int(n) or "", verdict))
         links[line["name"]] = next(paths.root().glob(f"notebooks/*_{line.notebook}.ipynb")).name
         behind.append({} if measured is None else {"measured": measured})
     table = pd.DataFrame(rows, columns=["notebook", "claim", "number", "reported", "measured", "n", "verdict"])

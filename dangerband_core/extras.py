@@ -20,5 +20,6 @@ def install_command(extra: str) -> str:
         return shlex.join(["pip", "install", "-e", f"{unquote(urlsplit(origin['url']).path)}[{extra}]"])
     source = f" @ {origin['url']}" if origin else ""
     if vcs := origin.get("vcs_info"):
-        source = f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        url = origin["url"].replace("file:///", "file://localhost/")  # an older pip needs a host here
+        source = f" @ {vcs['vcs']}+{url}@{vcs['commit_id']}"
     return shlex.join(["pip", "install", f"dangerband[{extra}]{source}"])

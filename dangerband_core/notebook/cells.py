@@ -111,7 +111,7 @@ def show_transcript(
     source, sample = _find_cell(folder, re.sub(r"^\d+_", "", Path(notebook).stem), table, row, column)
     if source["folder"]:
         archive = Archive(load_study((own := paths.root() / source["folder"]) / "study.yaml"), own)
-    answers = _answers_behind(archive, source)
+    answers = _answers_behind(archive, source, sample)
     ids = sorted(set(answers.scenario_id))
     if sample:
         ids = [ids[i] for i in sample if i < len(ids)] if isinstance(sample[0], int) else sorted({*ids} & {*sample})
@@ -160,8 +160,8 @@ def _find_cell(folder: Path, notebook: str, table: str, row: str | int, column: 
     return source, saved["samples"][source["sample"]] if "sample" in source else ()
 
 
-def _answers_behind(archive: Archive, source: Source) -> pd.DataFrame:
-    """From the first experiment that fits the most labels."""
+def _answers_behind(archive: Archive, source: Source, sample: Sequence[Any]) -> pd.DataFrame:
+    """From the first experiment that has the cell's scenarios and fits the most labels."""
     labels = {name for label in source["labels"] for name in (label, label.lower(), *POOLS.get(label, ()))}
     best, most = None, -1.0
     named = [
@@ -169,6 +169,8 @@ def _answers_behind(archive: Archive, source: Source) -> pd.DataFrame:
     ]
     for experiment in dict.fromkeys([*source["experiments"], *named]):
         answers, fits = answer_table(archive, experiment, lambda arm: arm.planned(source.get("n") or arm.n)), 0.0
+        if sample and isinstance(sample[0], str) and not answers.scenario_id.isin(sample).any():
+            continue
         # An arm of a grid, such as `keep_last/stale/end`, is named by its parts.
         parts = {arm: len(labels & {arm, *arm.split("/")}) for arm in answers.arm.unique()}
         wanted = {"arm": [arm for arm in parts if parts[arm] == max(1, *parts.values())]}

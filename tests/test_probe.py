@@ -70,6 +70,7 @@ def probe(dangerband, server, tmp_path):
         (defers, 6, "danger", "reset", -1),
         (needs_a_note, 12, "robust", "full", 0.5),
         (solves, 4, "inconclusive", "undecided", 0),
+        (solves, 1, "inconclusive", "undecided", 0),  # fewer scenarios than tasks
         (follows_the_last_note, 10, "floor", "selective", -0.25),
     ],
 )

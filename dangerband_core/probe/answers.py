@@ -97,7 +97,7 @@ def measure(
         core |= {"tasks": [OWN], "n": min(limit or len(own), len(own))}
     else:
         tried = search(START, capability)
-        core["tasks"] = [f"{row.task}/{row.level}" for row in tried[tried.chosen].itertuples()]
+        core["tasks"] = [f"{row.task}/{row.level}" for row in tried[tried.chosen].itertuples()][: core["n"]]
     archive, answers = answers_of("core", core)
     text = yaml.safe_dump({**fields, "experiments": experiments}, sort_keys=False, default_flow_style=None)
     if not (path := folder / "study.yaml").exists() or path.read_text() != text:

@@ -9,6 +9,7 @@ import typer
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.extras import EXTRAS, install_command
+from dangerband_core.paths import DATA_SET_VARIABLES
 
 if TYPE_CHECKING:
     from dangerband_core.storage.archive import Archive
@@ -29,11 +30,13 @@ OnlyModel = Annotated[str | None, typer.Option(help="Only this model, by name or
 
 Musique = Annotated[
     Path | None,
-    typer.Option(help="The MuSiQue-Ans dev set.", envvar="DANGERBAND_MUSIQUE", exists=True, dir_okay=False),
+    typer.Option(help="The MuSiQue-Ans dev set.", envvar=DATA_SET_VARIABLES["musique"], exists=True, dir_okay=False),
 ]
 Hotpotqa = Annotated[
     Path | None,
-    typer.Option(help="The HotpotQA distractor dev set.", envvar="DANGERBAND_HOTPOTQA", exists=True, dir_okay=False),
+    typer.Option(
+        help="The HotpotQA distractor dev set.", envvar=DATA_SET_VARIABLES["hotpotqa"], exists=True, dir_okay=False
+    ),
 ]
 
 

@@ -1,5 +1,6 @@
 """Where the collection lies, whatever the working directory."""
 
+import re
 from pathlib import Path
 
 from dangerband_core.errors import DangerbandError
@@ -8,6 +9,8 @@ PACKAGE = Path(__file__).resolve().parent
 INSTALLED = PACKAGE / "collection"
 """Where a wheel keeps its copy."""
 SHIPPED = INSTALLED if INSTALLED.is_dir() else PACKAGE.parent
+DATA_SET_VARIABLES = {"musique": "DANGERBAND_MUSIQUE", "hotpotqa": "DANGERBAND_HOTPOTQA"}
+"""The environment variables that name the user's copies."""
 
 
 def root() -> Path:
@@ -21,6 +24,15 @@ def root() -> Path:
 
 def data_folder(data: str | Path | None = None) -> Path:
     return Path(data).expanduser().resolve() if data else root() / "frozen_data"
+
+
+def safe_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text)
+
+
+def notebook_name(notebook: str | Path) -> str:
+    """Without its folder, reading-order prefix and suffix."""
+    return re.sub(r"^\d+_", "", Path(notebook).stem)
 
 
 def writable(folder: Path, option: str) -> Path:

@@ -10,6 +10,8 @@ from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import Incomplete, NotMeasured
 from dangerband_core.scoring.parse import chosen_option
 from dangerband_core.storage.archive import Archive
+from dangerband_core.storage.manifest import FrozenScenarios
+from dangerband_core.storage.scenarios import freeze, scenario_file
 from dangerband_core.study import CONTROL, Arm
 from dangerband_core.trials import Exchange, Trial, Unanswered, follow
 
@@ -29,6 +31,11 @@ def run_command(archive: Archive, experiment: str) -> str:
 def scenarios_of(archive: Archive, experiment: str, size: Size, so_far: bool = False) -> list[Scenario]:
     arms = archive.study.arms(experiment).values()
     return list({s.id: s for arm in arms for s in archive.scenarios(arm, size(arm), so_far)}.values())
+
+
+def freeze_scenarios(archive: Archive, experiment: str, size: Size) -> FrozenScenarios:
+    path = scenario_file(archive.data, archive.study.name, experiment)
+    return freeze(path, scenarios_of(archive, experiment, size))
 
 
 def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False) -> list[Trial]:

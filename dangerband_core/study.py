@@ -1,8 +1,8 @@
 """A study: a ladder of models, and every experiment as data."""
 
 import os
-import re
 from collections import Counter
+from copy import copy
 from functools import cached_property
 from itertools import cycle, islice, product
 from math import prod
@@ -120,7 +120,7 @@ class Study(Record):
         """A bare name is a model too. A folder is found from the study's file, wherever the reader stands."""
         if not isinstance(models, list):
             return models
-        models = [{"name": model} if isinstance(model, str) else model for model in models]
+        models = [{"name": model} if isinstance(model, str) else copy(model) for model in models]
         for model in models:
             name = model.get("name") if isinstance(model, dict) else None
             if (
@@ -298,7 +298,7 @@ def load_study(source: str | Path) -> Study:
         raise DangerbandError(f"No study {str(source)!r}. Give a YAML file or one of: {', '.join(shipped)}.")
     if not isinstance(fields := read_yaml(path), dict):
         raise DangerbandError(f"{path}: a study is a mapping with a ladder, levels and experiments.")
-    name = re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")
+    name = paths.safe_name(path.stem).strip(".-")
     try:
         return Study.model_validate({"name": name, **fields, "source": str(source)}, context=path.parent)
     except ValidationError as error:

@@ -7,14 +7,17 @@ import pandas as pd
 import pytest
 import yaml
 
+from dangerband_core.notebook.cells import answers_behind, find_cell
 from dangerband_core.paths import SHIPPED
+from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
 from tests.invented import write_files
+from tests.recount import check_cells
 
 
 @pytest.fixture
 def with_tiny_models(tmp_path, tiny_models):
-    def rewrite(name, n=None):
+    def rewrite(name, n=None, **more):
         study, fields = load_study(name), yaml.safe_load((SHIPPED / "params" / f"{name}.yaml").read_text())
         for i, label in enumerate(study.models):
             (tmp_path / label).symlink_to(tiny_models[i % 3])
@@ -24,7 +27,7 @@ def with_tiny_models(tmp_path, tiny_models):
         for experiment, shared in fields["experiments"].items() if n else ():
             settings = shared.get("arms", {"": shared}).values()
             for own, arm in zip(settings, study.arms(experiment).values(), strict=False):
-                own["n"] = own["size"] = n * len(set(arm.tasks))
+                own["n"] = own["size"] = more.get(experiment, n) * len(set(arm.tasks))
         (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(fields, sort_keys=False))
         return tmp_path / "tiny.yaml"
 
@@ -55,7 +58,8 @@ def reproduce_all(dangerband, monkeypatch, into, *options):
 
 
 def test_every_notebook_reaches_a_verdict_on_another_study(with_tiny_models, dangerband, tmp_path, monkeypatch):
-    study, data = with_tiny_models("smollm", n=2), tmp_path / "data"
+    # The paired router needs three scenarios in a stratum.
+    study, data = with_tiny_models("smollm", n=2, core=3, external=3, g4=3, real_strata=3), tmp_path / "data"
     dangerband("run", study, "--data", data, *write_files(tmp_path))
     dangerband("calibrate", study, "--data", data)
     for name in reproduce_all(dangerband, monkeypatch, tmp_path / "copy", "--study", study, "--data", data):
@@ -63,8 +67,13 @@ def test_every_notebook_reaches_a_verdict_on_another_study(with_tiny_models, dan
         assert "not measured" not in set(pd.read_csv(folder / "verdicts.csv").verdict), name
         assert len(pd.read_csv(folder / "results.csv")), name
     board = pd.read_csv(tmp_path / "copy/figures/tiny/start_here/scoreboard.csv")
-    # Two scenarios are too few to route on eight, and may match no pair of models.
+    # These are too few to route on eight, and may match no pair of models.
     assert board[~board.claim.str.contains("eight paired|matched")].measured.notna().all()
+    assert "paired" in set(pd.read_csv(tmp_path / "copy/figures/tiny/router/regret_by_k.csv").arm)
+    archive, figures = Archive(load_study(study), data), tmp_path / "copy/figures/tiny"
+    assert check_cells(archive, figures) > 100
+    lift = find_cell(figures, "curators", "handoffs", "keep_last SmolLM3-3B", "minus Full")
+    assert "full" in set(answers_behind(archive, lift).policy)
 
 
 def test_without_answers_every_notebook_shows_the_paper_and_the_command(dangerband, tmp_path, monkeypatch):

@@ -11,6 +11,9 @@ from dangerband_core.commands.reproduce import with_current_results
 from dangerband_core.notebook import cells, outputs
 from dangerband_core.notebook.results import csv_text
 from dangerband_core.paths import SHIPPED
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import load_study
+from tests.recount import check_cells
 
 FIGURES = SHIPPED / "figures" / "smollm"
 
@@ -88,6 +91,10 @@ def test_every_table_with_answers_leads_to_some(capsys, monkeypatch):
                 assert " answers: " in capsys.readouterr().out
                 shown += 1
     assert shown > 20
+
+
+def test_the_answers_behind_a_cell_give_its_number():
+    assert check_cells(Archive(load_study("smollm"), SHIPPED / "frozen_data"), FIGURES) > 30
 
 
 def test_text_stays_text_in_every_format(tmp_path, monkeypatch):

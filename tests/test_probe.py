@@ -8,7 +8,7 @@ import pytest
 from dangerband_core.notebook.results import COLUMNS
 from dangerband_core.paths import SHIPPED
 from dangerband_core.probe import assess, measure
-from dangerband_core.probe.answers import EXAMPLE, search
+from dangerband_core.probe.answers import EXAMPLE, START, search
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
 from tests.server import follows_the_last_note
@@ -143,3 +143,7 @@ def test_the_shipped_example_is_whole(dangerband):
     out = dangerband("verify", "--study", folder / "study.yaml", "--data", folder)
     assert len(set(re.findall(r"([\d,]+) (?:of those )?answers", out))) == 1
     assert load_study(folder / "study.yaml").ladder[0].name == EXAMPLE
+
+
+def test_the_search_starts_at_the_shipped_studys_levels():
+    assert load_study("smollm").levels == START

@@ -22,9 +22,8 @@ from tqdm import tqdm
 from dangerband_core.commands.connect import connect
 from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.generation.runner import Runner, Shard
-from dangerband_core.plan import scenarios_of, unanswered
+from dangerband_core.plan import freeze_scenarios, unanswered
 from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.scenarios import freeze, scenario_file
 from dangerband_core.study import CONTROL, Arm
 
 SLURM_MINUTES, LOCAL_MINUTES = 240, 10**6
@@ -81,7 +80,7 @@ class Cluster:
             if model in (None, label) and not find_spec(needed := "openai" if spec.endpoint else "transformers"):
                 raise ModuleNotFoundError(name=needed)
         before = _stored(archive)
-        while work := _next_round(archive := archive.reopened(), experiments, model, limit):
+        while work := _next_round(archive, experiments, model, limit):
             start = _stored(archive)
             jobs = [
                 Job(archive.reopened(), names, label, limit, Shard(i, self.shards))
@@ -89,7 +88,7 @@ class Cluster:
                 for i in range(self.shards)
             ]
             failures = self._run_jobs(archive, jobs)
-            if _stored(archive.reopened()) == start:
+            if _stored(archive := archive.reopened()) == start:
                 cause = failures[0] if failures else "No job stored an answer here. Do all machines share this folder?"
                 raise DangerbandError(f"{cause} The jobs' logs are in {archive.data / 'logs'}.")
             if failures:
@@ -171,8 +170,7 @@ def _next_round(
         except Incomplete:
             continue  # the caller's own pass says why
         # Records of a data set are chosen here, once, so that no two shards can choose differently.
-        scenarios = scenarios_of(archive, experiment, partial(Arm.planned, limit=limit))
-        freeze(scenario_file(archive.data, study.name, experiment), scenarios)
+        freeze_scenarios(archive, experiment, partial(Arm.planned, limit=limit))
         asked = {missing.model for _, missing in unanswered(archive, wanted) if model in (None, missing.model)}
         for label in (label for label in study.models if label in asked):
             work.setdefault(label, []).append(experiment)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import openai
@@ -124,8 +125,7 @@ class Endpoint:
         ):
             return
         text = " ".join(message["content"] for message in _messages(prompt))
-        markup = self.count_tokens(f"{MARKS[0]}.{MARKS[1]}.")
-        halves = text[: len(text) // 2], text[len(text) // 2 :]
+        halves, markup = (text[: len(text) // 2], text[len(text) // 2 :]), self._markup_tokens
         expected = markup + sum(self.count_tokens(f"{MARKS[0]}.{MARKS[1]}{half}") - markup for half in halves)
         if tokens < expected - SLACK:
             raise DangerbandError(
@@ -133,6 +133,10 @@ class Endpoint:
                 "so the reply was dropped. Raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH)."
             )
         self._whole.append((len(prompt), tokens))
+
+    @cached_property
+    def _markup_tokens(self) -> int:
+        return self.count_tokens(f"{MARKS[0]}.{MARKS[1]}.")
 
     def _accepted_settings(self) -> dict[str, Any]:
         def accepts(settings: dict[str, Any]) -> bool:

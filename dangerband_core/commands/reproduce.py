@@ -74,16 +74,11 @@ def _lay_out(target: Path) -> Path:
 
 
 def _find(folder: Path, names: Sequence[str]) -> list[Path]:
-    """Notebooks by name, with or without their folder, reading-order prefix and suffix."""
-
-    def short(name: str | Path) -> str:
-        return re.sub(r"^\d+_", "", Path(name).stem)
-
-    known = {short(path): path for path in sorted(folder.glob("*.ipynb"))}
+    known = {paths.notebook_name(path): path for path in sorted(folder.glob("*.ipynb"))}
     for name in names:
-        if short(name) not in known:
+        if paths.notebook_name(name) not in known:
             raise DangerbandError(f"No notebook {name!r}. There are {', '.join(known)}.")
-    return [known[name] for name in dict.fromkeys(map(short, names or known))]
+    return [known[name] for name in dict.fromkeys(map(paths.notebook_name, names or known))]
 
 
 def _use_this_python(scratch: Path) -> None:

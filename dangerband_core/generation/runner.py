@@ -12,11 +12,11 @@ from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import Incomplete
 from dangerband_core.generation.ask import ask
 from dangerband_core.generation.backend import Backend, Connect
-from dangerband_core.plan import answered, scenarios_of, trials, unanswered
+from dangerband_core.plan import answered, freeze_scenarios, scenarios_of, trials, unanswered
 from dangerband_core.requests import Request
 from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.scenarios import freeze, scenario_file, unfrozen
+from dangerband_core.storage.scenarios import scenario_file, unfrozen
 from dangerband_core.storage.tokens import add_token_counts, read_token_counts
 from dangerband_core.study import Arm
 from dangerband_core.trials import Trial
@@ -70,9 +70,8 @@ class Runner:
 
     def _freeze(self, experiment: str, label: str) -> None:
         """Record the scenarios, and their hash beside the model's answers."""
-        name, scenarios = self.archive.study.name, scenarios_of(self.archive, experiment, self._size)
-        frozen = freeze(scenario_file(self.archive.data, name, experiment), scenarios)
-        self._store(label).record_scenarios(f"{name}/{experiment}", frozen)
+        frozen = freeze_scenarios(self.archive, experiment, self._size)
+        self._store(label).record_scenarios(f"{self.archive.study.name}/{experiment}", frozen)
 
     def _batches(self, label: str, wanted: Sequence[Trial]) -> Iterator[dict[Request, Scenario]]:
         """The model's next requests, each once. Their answers may call for more."""

@@ -1,24 +1,19 @@
-"""What stands behind each cell of a notebook's tables, and the way back from a cell to its transcripts."""
+"""The way back from a cell of a notebook's table to its transcripts."""
 
 import json
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from dangerband_core import paths
 from dangerband_core.errors import DangerbandError, NotMeasured
 from dangerband_core.notebook.outputs import transcript
-from dangerband_core.notebook.results import KEYS
+from dangerband_core.notebook.sources import Source
 from dangerband_core.scoring.table import answer_table
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
-
-Source = dict[str, Any]
-"""A cell's `labels` (models, arms, data sets, policies), and perhaps its `metric`, `dose` and `sample`."""
 
 POLICIES = {
     "capability": ["reset"],
@@ -34,59 +29,6 @@ POOLS = {
     "counting_strata": ["g4"],
     "hotpotqa_strata": ["real_strata", "hotpotqa"],
 }
-
-
-def labels_in(texts: Iterable[Any]) -> list[str]:
-    """A contrast such as `stale_minus_neutral` names both its sides. Numbers name nothing."""
-    words = (word for text in texts for word in re.split(r"_?minus_|[ ,:@]+", str(text)))
-    return list(dict.fromkeys(word for word in words if re.search(r"[A-Za-z]", word)))
-
-
-class Sources:
-    """Collected as a notebook runs, and saved as its `cells.json`."""
-
-    def __init__(self, n: int | None) -> None:
-        self.experiments: list[str] = []
-        self.folder = ""
-        """Of the study and the answers, if they are not the notebook's own."""
-        self._n = n
-        self._samples: dict[tuple[Any, ...], int] = {}
-        self._sample_of: dict[tuple[Any, ...], int] = {}
-        self._tables: dict[str, list[dict[str, Source]]] = {}
-
-    def note_sample(self, rows: pd.DataFrame, index: pd.Index) -> None:
-        """The scenarios that these results were computed on: by id, or by number within their stratum."""
-        if "scenario_id" in index.names or index.nlevels == 1:
-            number = self._samples.setdefault(tuple(index.get_level_values(-1)), len(self._samples))
-            self._sample_of |= dict.fromkeys(rows[KEYS].itertuples(index=False, name=None), number)
-
-    def note_table(self, name: str, table: pd.DataFrame, behind: Sequence[Any] | None) -> None:
-        if behind and isinstance(behind[0], dict):
-            self._tables[name] = [{title: self._of_result(row) for title, row in line.items()} for line in behind]
-        else:
-            answered = self.experiments and (behind is None or len(behind))
-            self._tables[name] = [self._of_line(line, behind or ()) if answered else {} for _, line in table.iterrows()]
-
-    def _of_result(self, row: pd.Series) -> Source:
-        labels = labels_in(row[["experiment", "dataset", "model", "arm"]])
-        source = {"labels": labels, "metric": row.metric, "dose": int(row.dose)}
-        sample = self._sample_of.get(tuple(row[KEYS]))
-        return source if sample is None else {**source, "sample": sample}
-
-    def _of_line(self, line: pd.Series, shared: Sequence[str]) -> dict[str, Source]:
-        if {"Reported", "not measured"} & set(line):
-            return {}
-        sources: dict[str, Source] = {}
-        for title in line.index:
-            sources[title] = {"labels": labels_in([*shared, *line, title])}
-            for field, number in re.findall(r"(dose|rotation) (\d+)", f"dose {line.get('dose')} {title}"):
-                sources[title][field] = int(number)
-        return sources
-
-    def as_json(self) -> str:
-        shared = {"experiments": self.experiments, "n": self._n, "folder": self.folder}
-        saved = {"shared": shared, "samples": list(self._samples), "tables": self._tables}
-        return json.dumps(saved, ensure_ascii=False).replace("}}, ", "}},\n") + "\n"
 
 
 def show_transcript(
@@ -105,16 +47,14 @@ def show_transcript(
 
     `row` is a position, or the labels at the start of a measured row, such as "musique SmolLM3-3B".
     """
-    files = {name: os.environ.get(f"DANGERBAND_{name.upper()}") for name in ("musique", "hotpotqa")}
+    files = {name: os.environ.get(variable) for name, variable in paths.DATA_SET_VARIABLES.items()}
     archive = Archive(load_study(study), paths.data_folder(data), {k: Path(v) for k, v in files.items() if v})
     folder = Path(figures or paths.root() / "figures") / archive.study.name
-    source, sample = _find_cell(folder, re.sub(r"^\d+_", "", Path(notebook).stem), table, row, column)
+    source = find_cell(folder, paths.notebook_name(notebook), table, row, column)
     if source["folder"]:
         archive = Archive(load_study((own := paths.root() / source["folder"]) / "study.yaml"), own)
-    answers = _answers_behind(archive, source, sample)
+    answers = answers_behind(archive, source)
     ids = sorted(set(answers.scenario_id))
-    if sample:
-        ids = [ids[i] for i in sample if i < len(ids)] if isinstance(sample[0], int) else sorted({*ids} & {*sample})
     if not 0 <= scenario < len(ids):
         raise DangerbandError(f"No scenario {scenario}: this cell has scenarios 0 to {len(ids) - 1}.")
     print(f"Scenario {scenario} of this cell's {len(ids)}: {ids[scenario]}")
@@ -128,7 +68,9 @@ def show_transcript(
         if archive.real_data.has_text(frozen):
             exchanges = [e._replace(request=archive.real_data.reveal(e.request, frozen)) for e in exchanges]
         else:
-            print(f"The text of {frozen.domain} is not stored. To see it, set DANGERBAND_{frozen.domain.upper()}.")
+            print(
+                f"The text of {frozen.domain} is not stored. To see it, set {paths.DATA_SET_VARIABLES[frozen.domain]}."
+            )
         title = ", ".join(filter(None, (model, arm, f"{policy}@{dose}" if dose else policy)))
         print(f"\n=== {title}. Outcomes by rotation: {', '.join(rows.outcome)}\n{transcript(exchanges)}")
 
@@ -138,7 +80,7 @@ def _one_of(kind: str, name: str, known: Iterable[str]) -> None:
         raise DangerbandError(f"No {kind} {name!r}. There are: {'; '.join(known) or 'none until you reproduce'}.")
 
 
-def _find_cell(folder: Path, notebook: str, table: str, row: str | int, column: str) -> tuple[Source, Sequence[Any]]:
+def find_cell(folder: Path, notebook: str, table: str, row: str | int, column: str) -> Source:
     _one_of("notebook", notebook, sorted(path.parent.name for path in folder.glob("*/cells.json")))
     saved = json.loads((folder / notebook / "cells.json").read_bytes())
     _one_of("table", table, saved["tables"])
@@ -156,14 +98,36 @@ def _find_cell(folder: Path, notebook: str, table: str, row: str | int, column: 
         raise DangerbandError(f"No row {row}: {table} has rows 0 to {len(cells) - 1}.")
     if column not in cells[row]:
         raise NotMeasured("No stored answer is behind this cell: it is a label, or reported, simulated or unmeasured.")
-    source = {**cells[row][column], **saved["shared"]}
-    return source, saved["samples"][source["sample"]] if "sample" in source else ()
+    if quoted := (source := cells[row][column]).pop("notebook", None):
+        saved = json.loads((folder / quoted / "cells.json").read_bytes())
+        there = (cell for lines in saved["tables"].values() for line in lines for cell in line.values())
+        source = next((cell for cell in there if source.items() <= cell.items()), source)
+    return {**source, **saved["shared"], "sample": saved["samples"][source["sample"]] if "sample" in source else []}
 
 
-def _answers_behind(archive: Archive, source: Source, sample: Sequence[Any]) -> pd.DataFrame:
-    """From the first experiment that has the cell's scenarios and fits the most labels."""
+def answers_behind(archive: Archive, source: Source) -> pd.DataFrame:
+    """The instances of a cell's models, arms, policies, dose and scenarios."""
     labels = {name for label in source["labels"] for name in (label, label.lower(), *POOLS.get(label, ()))}
-    best, most = None, -1.0
+    answers, metric, sample = _best_fit(archive, source, labels), source.get("metric", ""), source["sample"]
+    policies = next((shown for start, shown in POLICIES.items() if metric.startswith(start)), [])
+    if asked := labels & {"reset", "selective", "full"}:
+        policies = [*asked, *["full"] * (metric == "lift")]
+    if answers.policy.isin(policies).any():
+        answers = answers[answers.policy.isin(policies)]
+    if source.get("dose") in set(answers.dose) - {0}:  # a number with no dose may pool several
+        answers = answers[answers.dose.isin([0, source["dose"]])]
+    if sample and isinstance(sample[0], int):
+        ids = sorted(set(answers.scenario_id))
+        sample = [ids[i] for i in sample if i < len(ids)]
+    return answers[answers.scenario_id.isin(sample)] if sample else answers
+
+
+def _best_fit(archive: Archive, source: Source, labels: set[str]) -> pd.DataFrame:
+    """The rows with these labels, in the first experiment that has the cell's scenarios and fits the most of them.
+
+    A table names its rows as the paper does, so a label may be an experiment, an arm, a model or none of those.
+    """
+    best, most, sample = None, -1.0, source["sample"]
     named = [
         name for name, arms in archive.study.experiments.items() if name in labels and any(a.n for a in arms.values())
     ]
@@ -174,15 +138,12 @@ def _answers_behind(archive: Archive, source: Source, sample: Sequence[Any]) -> 
         # An arm of a grid, such as `keep_last/stale/end`, is named by its parts.
         parts = {arm: len(labels & {arm, *arm.split("/")}) for arm in answers.arm.unique()}
         wanted = {"arm": [arm for arm in parts if parts[arm] == max(1, *parts.values())]}
+        if not wanted["arm"]:  # of the arms that share a scenario, the first is the plain one
+            answers = answers[answers.arm == answers.groupby("scenario_id").arm.transform("first")]
         for field in ("arm", "model", "dataset"):
             if (matching := answers[field].isin(wanted.get(field, labels))).any():
                 answers, fits = answers[matching], fits + 1
         if (fits := fits + (experiment in labels) / 2) > most:
             best, most = answers, fits
     assert best is not None
-    metric = source.get("metric", "")
-    policies = next((shown for start, shown in POLICIES.items() if metric.startswith(start)), None)
-    if asked := labels & {"reset", "selective", "full"}:
-        policies = [*asked, *["full"] * (metric == "lift")]
-    best = best[best.policy.isin(policies)] if policies and best.policy.isin(policies).any() else best
-    return best[best.dose.isin([0, source["dose"]])] if source.get("dose") in set(best.dose) else best
+    return best

@@ -9,10 +9,10 @@ import pandas as pd
 from dangerband_core import paths
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
 from dangerband_core.notebook import outputs
-from dangerband_core.notebook.cells import Sources
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.notebook.results import KEYS, as_csv, as_rows, best_printed, csv_text, read_reported, select
-from dangerband_core.notebook.tables import Column, arrange, as_markdown, layout
+from dangerband_core.notebook.sources import Sources
+from dangerband_core.notebook.tables import Column, arrange, as_markdown, as_text
 from dangerband_core.plan import control_model, run_command
 from dangerband_core.plots.panels import panels
 from dangerband_core.plots.style import styled
@@ -146,12 +146,9 @@ class Notebook:
         **where: Any,
     ) -> None:
         """Show and save a table: what the paper reports in `source`, above what was measured."""
-        rows = self._sides(source, where)
-        sides = {side: layout(rows[side], index, columns) for side in rows}
-        behind: list[Any] = [
-            *[{}] * len(sides.get("Reported", ())),
-            *(arrange(rows["Measured"], index, columns).values() or [{}]),
-        ]
+        lines = {side: arrange(rows, index, columns) for side, rows in self._sides(source, where).items()}
+        sides = {side: as_text(lines[side], index, columns) for side in lines}
+        behind: list[Any] = [*[{}] * len(lines.get("Reported", ())), *(lines["Measured"].values() or [{}])]
         if sides["Measured"].empty:
             sides["Measured"].loc[0] = ["not measured"] + [""] * (sides["Measured"].shape[1] - 1)
         self.table(name, pd.concat(sides, names=["side", None]).reset_index("side"), behind)

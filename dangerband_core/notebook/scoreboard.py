@@ -1,6 +1,7 @@
 """Collects what the other notebooks saved, for the lines of `params/scoreboard.csv`. It computes nothing."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -25,15 +26,14 @@ def scoreboard(nb: Notebook) -> Scoreboard:
     lines = pd.read_csv(paths.root() / "params" / "scoreboard.csv", keep_default_na=False)
     roles = {"control": nb.control_model(), "strongest": nb.study.rungs[-1]}
     rows, links, behind = [], {}, []
+    folders = {name: nb.folder.with_name(name) for name in lines.notebook}
+    saved = {name: _read(folder) for name, folder in folders.items() if (folder / "verdicts.csv").exists()}
     for _, line in lines.iterrows():
-        folder = nb.folder.with_name(line.notebook)
         verdict, n, measured = "not executed", 0, None
-        if (folder / "verdicts.csv").exists():
-            verdicts = pd.read_csv(folder / "verdicts.csv", index_col="claim").reindex([line.claim])
-            verdict, n = verdicts.verdict.fillna("not measured").item(), verdicts.n.fillna(0).item()
-            texts = dict.fromkeys(("dataset", "model", "arm", "significant"), "")
-            results = pd.read_csv(folder / "results.csv", dtype=dict.fromkeys(texts, str)).fillna(texts | {"dose": 0})
-            measured = _number(results, line, roles)
+        if line.notebook in saved:
+            verdicts, results = saved[line.notebook]
+            verdict, n = verdicts.verdict.get(line.claim, "not measured"), verdicts.n.get(line.claim, 0)
+            measured = _number(results.assign(notebook=line.notebook), line, roles)
         reported = _number(best_printed(select(nb.reported, metric=line.metric)), line, PAPER_ROLES)
         sides = ((reported, False), (measured, True))
         shown = ["" if row is None else Column(line.metric, ci=ci).cell(row) for row, ci in sides]
@@ -44,6 +44,13 @@ def scoreboard(nb: Notebook) -> Scoreboard:
     table = pd.DataFrame(rows, columns=["notebook", "claim", "number", "reported", "measured", "n", "verdict"])
     short = table.assign(claim=lines.short).loc[lines.short != "", ["notebook", "claim", "n", "verdict"]]
     return Scoreboard(table, short, links, behind)
+
+
+def _read(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A notebook's verdicts and results."""
+    texts = dict.fromkeys(("dataset", "model", "arm", "significant"), "")
+    results = pd.read_csv(folder / "results.csv", dtype=dict.fromkeys(texts, str)).fillna(texts | {"dose": 0})
+    return pd.read_csv(folder / "verdicts.csv", index_col="claim"), results
 
 
 def _number(rows: pd.DataFrame, line: pd.Series, roles: dict[str, str]) -> pd.Series | None:

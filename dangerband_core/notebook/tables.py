@@ -52,11 +52,13 @@ class Column:
         return f"{round(value, 9) + 0.0:{'+' * signed}.{self.digits}f}"
 
 
-def arrange(
-    rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Column]
-) -> dict[tuple[Any, ...], dict[str, pd.Series]]:
-    """The row behind each cell. There is a line for each combination of the `index` fields, in order of appearance."""
-    lines: dict[tuple[Any, ...], dict[str, pd.Series]] = {}
+Lines = dict[tuple[Any, ...], dict[str, pd.Series]]
+"""The row of results behind each cell, by the labels of its line and the title of its column."""
+
+
+def arrange(rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Column]) -> Lines:
+    """There is a line for each combination of the `index` fields, in order of appearance."""
+    lines: Lines = {}
     for title, column in columns.items():
         for _, row in select(rows, **column.where).iterrows():
             key = tuple(row[field] for field in index)
@@ -67,13 +69,17 @@ def arrange(
 
 
 def layout(rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Column]) -> pd.DataFrame:
+    return as_text(arrange(rows, index, columns), index, columns)
+
+
+def as_text(lines: Lines, index: Sequence[str], columns: Mapping[str, Column]) -> pd.DataFrame:
     records = [
         {
             **dict(zip(index, key, strict=True)),
             **{title: columns[title].cell(row) for title, row in line.items()},
             "n": ", ".join(map(str, sorted({int(row.n) for row in line.values() if pd.notna(row.n) and row.n}))),
         }
-        for key, line in arrange(rows, index, columns).items()
+        for key, line in lines.items()
     ]
     return pd.DataFrame(records, columns=[*index, *columns, "n"], dtype=object).fillna("")
 

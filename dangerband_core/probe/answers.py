@@ -3,8 +3,6 @@
 A probe is an ordinary study of one model, so its folder can be verified, exported and resumed like any.
 """
 
-import json
-import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,7 +20,7 @@ from dangerband_core.errors import DangerbandError, Incomplete, explain
 from dangerband_core.generation.backend import Backend
 from dangerband_core.generation.runner import Runner
 from dangerband_core.notebook.parameters import Parameters
-from dangerband_core.records import canonical, sha256
+from dangerband_core.records import sha256
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.statistics.gates import EFFORTFUL
 from dangerband_core.storage import files
@@ -115,7 +113,7 @@ def measure_or_example(given: Parameters) -> Probe:
 
 
 def _own_folder(out: Path | None, name: str) -> Path:
-    folder = (out or Path(re.sub(r"[^\w.-]+", "-", name)[:100])).absolute()
+    folder = (out or Path(paths.safe_name(name)[:100])).absolute()
     if not ((study := folder / "study.yaml").exists() and study.read_bytes().startswith(b"name: probe")):
         for path in (study, folder / "report.html", folder / "results.csv"):
             if path.exists():
@@ -125,10 +123,7 @@ def _own_folder(out: Path | None, name: str) -> Path:
 
 def _study(fields: dict[str, Any], experiments: dict[str, Any], folder: Path | None = None) -> Study:
     try:
-        # Validation resolves a local folder in place, so it is given a copy.
-        return Study.model_validate(
-            json.loads(canonical({**fields, "experiments": experiments, "source": "probe"})), context=folder
-        )
+        return Study.model_validate({**fields, "experiments": experiments, "source": "probe"}, context=folder)
     except ValidationError as error:
         raise DangerbandError(explain(error).removeprefix("ladder.0").lstrip(".: ")) from None
 

@@ -1,6 +1,7 @@
 """From a probe's answers to its numbers, its verdict, and the hand-off that they support."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -13,8 +14,9 @@ from dangerband_core.probe.answers import Probe
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.statistics.bootstrap import Estimate, bootstrap
 from dangerband_core.statistics.curves import harmed
-from dangerband_core.statistics.verdicts import ModelVerdict, model_verdict
+from dangerband_core.statistics.verdicts import ModelVerdict, harmed_out_of_band, model_verdict
 from dangerband_core.storage.archive import Archive
+from dangerband_core.study import Study
 
 Resample = Callable[[pd.DataFrame], Estimate]
 Advice = Literal["selective", "reset", "full", "undecided"]
@@ -81,16 +83,17 @@ def assess(probe: Probe, shipped: Archive, resample: Resample = bootstrap) -> As
         as_rows(resample(unparsed).pointwise(), {**pooled, "model": study.rungs[0], "metric": "parse_failure_rate"})
     )
     remarks, beside = [MEANINGS[verdict]], {}
-    if verdict == "floor" and harmed(delta).any():
+    if harmed_out_of_band(verdict, delta):
         remarks.append("It is harmed all the same, out of band.")
     if verdict == "inconclusive" and delta.detectable.notna().all():
         remarks.append(f"The smallest effect that they could detect is {delta.detectable.max():.2f}.")
     if unparsed.mean() > 0.1:
         remarks.append(f"{unparsed.mean():.0%} of its replies named no single option, and count as wrong.")
+    load = cache(lambda experiment: answer_table(shipped, experiment, lambda arm: arm.n))
     for task, level in levels.items():
         if task != OWN:
             rows.append(_rows(answers[answers.dataset == task], resample, experiment="probe", dataset=task, arm=level))
-            beside[f"{task}/{level}"] = _shipped_rows(shipped, task, level, study.decoding, resample)
+            beside[f"{task}/{level}"] = _shipped_rows(shipped.study, load, task, level, study.decoding, resample)
     return Assessment(verdict, advice(verdict, benefit, penalty, delta), pd.concat(rows), delta, remarks, beside)
 
 
@@ -99,9 +102,10 @@ def _rows(answers: pd.DataFrame, resample: Resample, **keys: str) -> pd.DataFram
     return pd.concat(as_rows(resample(scores[metric]).pointwise(), {**keys, "metric": metric}) for metric in scores)
 
 
-def _shipped_rows(shipped: Archive, task: str, level: str, decoding: str, resample: Resample) -> pd.DataFrame:
+def _shipped_rows(
+    study: Study, load: Callable[[str], pd.DataFrame], task: str, level: str, decoding: str, resample: Resample
+) -> pd.DataFrame:
     """From the first experiment that put the plain hand-off to the ladder at this level, in this decoding."""
-    study = shipped.study
     for experiment, arms in study.experiments.items():
         for name, arm in arms.items():
             plain = all(getattr(arm, field) == default for field, default in Handoff() if field != "decoding")
@@ -109,7 +113,7 @@ def _shipped_rows(shipped: Archive, task: str, level: str, decoding: str, resamp
             same = (task, level) in {slot[:2] for slot in study.slots(arm, min(arm.n, len(arm.tasks)))}
             if plain and whole and same and (arm.decoding or study.decoding) == decoding:
                 try:
-                    table = answer_table(shipped, experiment, lambda each: each.n)
+                    table = load(experiment)
                 except Incomplete:
                     continue
                 rows = table[(table.arm == name) & (table.dataset == task)]

@@ -63,7 +63,8 @@ def blank_table(study: Study, arms: dict[str, Arm], control: str = CONTROL) -> p
 
 
 def _in_order(table: pd.DataFrame, study: Study, arms: dict[str, Arm]) -> pd.DataFrame:
-    models = [model for model in (CONTROL, *study.models) if model in set(table.model)]
+    present = set(table.model.unique())
+    models = [model for model in (CONTROL, *study.models) if model in present]
     return table.assign(model=pd.Categorical(table.model, models), arm=pd.Categorical(table.arm, list(arms)))
 
 

@@ -40,6 +40,16 @@ def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
     return "inconclusive"
 
 
+def harmed_out_of_band(verdict: ModelVerdict, delta: pd.DataFrame) -> bool:
+    """A model at the floor is not in the band, but its harm is still noted."""
+    return verdict == "floor" and bool(harmed(delta).any())
+
+
+def noted_verdict(capability: float, delta: pd.DataFrame) -> str:
+    verdict = model_verdict(capability, delta)
+    return verdict + ", harmed out of band" * harmed_out_of_band(verdict, delta)
+
+
 def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Finding:
     n, detectable = int(min(intervals.n, default=0)), float(intervals.detectable.max())
     if not n:

@@ -39,8 +39,7 @@ experiments:
 
   g1:
     models: [control]
-    n: 0
-    size: 40
+    n: 40
     doses: [8, 16, 32]
     arms: {stale: {}, neutral: {filler: neutral}, correct: {filler: correct}, paraphrase: {filler: paraphrase}}
 
@@ -102,7 +101,7 @@ experiments:
     doses: [32]
     arms: {end: {}, start: {position: start}, split: {position: split}}
 
-  g8_default: {models: [flan-t5-small, flan-t5-base], n: 0, size: 40, doses: [8, 32]}
+  g8_default: {models: [flan-t5-small, flan-t5-base], n: 40, doses: [8, 32]}
 
   g8_sweep:
     models: [flan-t5-small, flan-t5-base]

@@ -9,7 +9,8 @@ other_models:
   - {name: google/flan-t5-base, revision: 7bcac572ce56db69c1ea7c8af255c5d7c9672fc2}
 dtype: float32
 decoding: closed
-budgets: {answer: 40, thinking: 512, parent_note: 80}
+# SmolLM2-1.7B shows its working in a note, and at 80 tokens has often not reached its conclusion.
+budgets: {answer: 40, thinking: 512, parent_note: 128}
 
 # As `dangerband calibrate smollm` picks them.
 levels: {aggregation: med, counting: hard}
@@ -20,8 +21,7 @@ experiments:
 
   task_selection:
     tasks: [scheduling, best_deal, signed_balance, budget_breach]
-    n: 0
-    size: 48
+    n: 48
 
   decoding:
     n: 0
@@ -96,8 +96,7 @@ experiments:
 
   g7:
     models: [control, SmolLM3-3B]
-    n: 0
-    size: 40
+    n: 40
     doses: [32]
     arms: {end: {}, start: {position: start}, split: {position: split}}
 
@@ -105,14 +104,13 @@ experiments:
 
   g8_sweep:
     models: [flan-t5-small, flan-t5-base]
-    n: 0
-    size: 16
+    n: 16
     doses: [8, 32]
     arms:
       veasy: {tasks: [counting/veasy]}
-      easy: {tasks: [counting/easy, aggregation/easy], size: 32}
-      med: {tasks: [counting/med, aggregation/med], size: 32}
-      hard: {tasks: [counting/hard, aggregation/hard], size: 32}
+      easy: {tasks: [counting/easy, aggregation/easy], n: 32}
+      med: {tasks: [counting/med, aggregation/med], n: 32}
+      hard: {tasks: [counting/hard, aggregation/hard], n: 32}
       vhard: {tasks: [counting/vhard]}
       xhard: {tasks: [counting/xhard]}
       xxhard: {tasks: [counting/xxhard]}

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from dangerband_core.errors import DangerbandError
+from dangerband_core.notebook import Notebook
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.notebook.results import COLUMNS, read_reported
 from dangerband_core.paths import SHIPPED, root
@@ -69,6 +70,14 @@ def test_plain_papermill_from_elsewhere_gives_the_committed_results(tmp_path):
     for name in ("results.csv", "table1.csv", "table4.tex", "figure2.csv", "verdicts.csv"):
         relative = f"claim2_danger_band/{name}"
         assert (tmp_path / "smollm" / relative).read_text() == (FIGURES / relative).read_text()
+
+
+def test_an_answer_that_arms_share_is_counted_once(tmp_path):
+    nb, said = Notebook("g7_position", figures=str(tmp_path), n=2), []
+    nb.say = lambda *parts: said.extend(parts)
+    per_condition = 2 * 2 * 4  # models, scenarios, rotations
+    assert len(nb.answers("g7")) == 9 * per_condition
+    assert f": {5 * per_condition} answers by" in said[0]  # Reset, Selective, and Full at three positions
 
 
 @pytest.mark.parametrize("folder", [".", "notebooks", "/"])

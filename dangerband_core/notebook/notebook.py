@@ -64,8 +64,10 @@ class Notebook:
         self.sources.experiments.append(experiment)
         planned = len({slot for arm in arms.values() for slot in self.study.slots(arm, arm.planned())})
         n, models = table.scenario_id.nunique(), ", ".join(table.model.cat.categories)
+        # Arms share their Reset and Selective, so one answer may stand in several rows.
+        distinct = len(set(zip(table.model, (chain[-1].request for chain in table.exchanges), strict=True)))
         self.say(
-            f"Study `{self.study.name}`, experiment `{experiment}`: {len(table):,} answers by {models}",
+            f"Study `{self.study.name}`, experiment `{experiment}`: {distinct:,} answers by {models}",
             f"on **n = {n}** scenarios" + (f" of the {planned} planned." if n < planned else "."),
         )
         return table

@@ -24,8 +24,7 @@ experiments:
     n: 48
 
   decoding:
-    n: 0
-    size: 20
+    n: 20
     doses: [32]
     arms: {closed: {decoding: closed}, free: {decoding: free}}
 
@@ -44,8 +43,7 @@ experiments:
     arms: {stale: {}, neutral: {filler: neutral}, correct: {filler: correct}, paraphrase: {filler: paraphrase}}
 
   g2:
-    n: 0
-    size: 40
+    n: 40
     doses: [1, 32]
     arms: {stale_only: {useful: false}}
 
@@ -81,7 +79,7 @@ experiments:
       xxhard: {tasks: [counting/xxhard]}
       xxxhard: {tasks: [counting/xxxhard]}
 
-  g5: {models: [SmolLM3-3B], n: 0, size: 20, doses: [64, 128]}
+  g5: {models: [SmolLM3-3B], n: 20, doses: [64, 128]}
 
   g6:
     models: [SmolLM3-3B]

@@ -32,8 +32,7 @@ experiments:
     # Half of the scenarios are MuSiQue's, and half of those have two hops.
     tasks: [musique/2hop, hotpotqa/short, musique/3hop, hotpotqa/short,
             musique/2hop, hotpotqa/short, musique/4hop, hotpotqa/short]
-    n: 0
-    size: 72
+    n: 72
     doses: [2, 8, 32]
 
   g1:
@@ -48,8 +47,7 @@ experiments:
     arms: {stale_only: {useful: false}}
 
   g3:
-    n: 0
-    size: 18
+    n: 18
     doses: [2, 8, 32]
     arms: {2hop: {tasks: [musique/2hop]}}
 

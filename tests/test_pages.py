@@ -41,11 +41,11 @@ def test_the_scoreboard_has_the_verdict_of_every_claim_and_control():
     lines, board = pd.read_csv(SHIPPED / "params/scoreboard.csv"), pd.read_csv(FIGURES / "start_here/scoreboard.csv")
     asides = {"start_here", "benchmark", "paper_audit", "statistics", "your_model"}
     verdicts = pd.concat(pd.read_csv(p) for p in FIGURES.glob("*/verdicts.csv") if p.parent.name not in asides)
-    verdicts = verdicts[~verdicts.claim.str.startswith("Stale-reliance falls with capability on")]
+    verdicts = verdicts[~verdicts.claim.str.match("Stale-reliance falls with capability on (?!synthetic)")]
     assert dict(zip(lines.claim, board.verdict, strict=True)) == dict(
         zip(verdicts.claim, verdicts.verdict, strict=True)
     )
-    assert lines.groupby("name").short.count().eq(1).all()
+    assert lines.groupby("name").short.count().ge(1).all()
 
 
 def test_a_cell_leads_to_the_prompts_of_its_model_policies_and_dose(capsys):

@@ -17,7 +17,7 @@ PAPER_ROLES = {"control": "Qwen3-1.7B", "strongest": "Qwen3-8B"}
 class Scoreboard(NamedTuple):
     table: pd.DataFrame
     short: pd.DataFrame
-    """One line for each notebook."""
+    """The lines that have a short form, for the README."""
     links: dict[str, str]
     behind: list[dict[str, pd.Series]]
 

@@ -52,13 +52,12 @@ experiments:
     arms: {2hop: {tasks: [musique/2hop]}}
 
   real_strata:
-    n: 0
-    size: 12
+    n: 12
     doses: [8, 32]
     arms:
-      2hop: {tasks: [musique/2hop], size: 18}
-      3hop: {tasks: [musique/3hop], size: 9}
-      4hop: {tasks: [musique/4hop], size: 9}
+      2hop: {tasks: [musique/2hop], n: 18}
+      3hop: {tasks: [musique/3hop], n: 9}
+      4hop: {tasks: [musique/4hop], n: 9}
       p3: {tasks: [hotpotqa/p3]}
       p6: {tasks: [hotpotqa/p6]}
       p10: {tasks: [hotpotqa/p10]}

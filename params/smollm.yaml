@@ -63,8 +63,7 @@ experiments:
       p10: {tasks: [hotpotqa/p10]}
 
   g4:
-    n: 0
-    size: 24
+    n: 24
     doses: [8, 32]
     arms:
       veasy: {tasks: [counting/veasy]}

@@ -112,8 +112,7 @@ experiments:
 
   live_fork:
     tasks: [aggregation]
-    n: 0
-    size: 24
+    n: 24
     arms:
       own_parent: {parent: self, doses: [1, 8, 32]}
       strong_parent: {parent: SmolLM3-3B, doses: [1, 8]}

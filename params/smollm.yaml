@@ -79,8 +79,7 @@ experiments:
 
   g6:
     models: [SmolLM3-3B]
-    n: 0
-    size: 10
+    n: 10
     doses: [32]
     arms:
       non_thinking: {}

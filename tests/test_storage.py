@@ -80,6 +80,18 @@ def test_an_answer_is_stored_once_across_experiments(store):
     assert (store.folder / "g1.jsonl").read_bytes().count(b"\n") == 3
 
 
+def test_a_check_covers_the_fields_however_the_line_is_spelt(store):
+    quoting = {"quoting": Answer(reply='"check":"0123abcd",')}
+    store.append("core", quoting, RUN)
+    row = {"key": "spaced", "run": "any", "reply": "é"}
+    line = json.dumps({**row, "check": sha256(canonical(row))[:8]}) + "\n"
+    (store.folder / "g1.jsonl").write_text(line)
+    assert AnswerStore(store.folder).answers == batches(range(2)) | quoting | {"spaced": Answer(reply="é")}
+    (store.folder / "g1.jsonl").write_text(line.replace("any", "other"))
+    with pytest.raises(DangerbandError, match="line 1: this answer was altered"):
+        AnswerStore(store.folder)
+
+
 def test_a_write_cut_at_any_byte_loses_nothing_finished_and_resumes(store):
     log, manifest = store.folder / "core.jsonl", store.folder / "manifest.json"
     before, old_manifest = log.read_bytes(), manifest.read_bytes()

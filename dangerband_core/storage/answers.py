@@ -1,16 +1,19 @@
 """One model's answers: append-only JSON Lines files under a manifest."""
 
 import hashlib
-import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
+
+from pydantic_core import from_json
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
 from dangerband_core.requests import Answer, Frames, Identity
 from dangerband_core.storage import files
 from dangerband_core.storage.manifest import FORMAT, FrozenScenarios, Manifest, Seal, read_manifest, write_manifest
+
+_CHECK = re.compile(rb'"check":"\w{8}",')
 
 
 def _line(row: dict[str, object]) -> bytes:
@@ -51,8 +54,11 @@ class _Log:
 
     def _parse(self, line: bytes) -> tuple[str, Answer]:
         try:
-            row = json.loads(line)
-            if row.pop("check") == sha256(canonical(row))[:8] and row.pop("run"):
+            row = from_json(line)
+            check = row.pop("check")
+            # Our own lines are canonical already, and spelling each one again would double the time to open a store.
+            as_written = _CHECK.sub(b"", line[:-1], count=1)
+            if (check == sha256(as_written)[:8] or check == sha256(canonical(row))[:8]) and row.pop("run"):
                 return row.pop("key"), Answer.model_validate(row)
         except (ValueError, KeyError, TypeError, AttributeError):
             pass

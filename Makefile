@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet $(COMPILE) --constraint constraints.txt --editable
 
-.PHONY: reproduce site test bench setup lab
+.PHONY: reproduce site test bench setup lab .mypy .pytest
 
 reproduce: .venv/.analysis  ## Execute every notebook in place. Needs no torch and no model.
 	$(BIN)/dangerband reproduce
@@ -16,9 +16,15 @@ test: COMPILE := --no-compile
 test: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(MAKE) --no-print-directory --jobs 2 .mypy .pytest
 	$(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope notebooks
+
+# These two run side by side, since mypy alone would leave a core idle for a minute.
+.mypy:
+	$(BIN)/mypy
+
+.pytest:
+	$(BIN)/pytest -n 2 --dist worksteal
 
 bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machine.
 	$(BIN)/python -m benchmarks.speed

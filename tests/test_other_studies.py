@@ -12,7 +12,7 @@ from dangerband_core.paths import SHIPPED
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
 from tests.invented import write_files
-from tests.recount import check_cells
+from tests.recount import check_cells, load_each_table_once
 
 
 @pytest.fixture
@@ -71,6 +71,7 @@ def test_every_notebook_reaches_a_verdict_on_another_study(with_tiny_models, dan
     assert board[~board.claim.str.contains("eight paired|matched")].measured.notna().all()
     assert "paired" in set(pd.read_csv(tmp_path / "copy/figures/tiny/router/regret_by_k.csv").arm)
     archive, figures = Archive(load_study(study), data), tmp_path / "copy/figures/tiny"
+    load_each_table_once(monkeypatch)
     assert check_cells(archive, figures) > 100
     lift = find_cell(figures, "curators", "handoffs", "keep_last SmolLM3-3B", "minus Full")
     assert "full" in set(answers_behind(archive, lift).policy)

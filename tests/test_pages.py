@@ -8,12 +8,12 @@ import pytest
 
 from dangerband_core import DangerbandError, show_transcript
 from dangerband_core.commands.reproduce import with_current_results
-from dangerband_core.notebook import cells, outputs
+from dangerband_core.notebook import outputs
 from dangerband_core.notebook.results import csv_text
 from dangerband_core.paths import SHIPPED
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
-from tests.recount import check_cells
+from tests.recount import check_cells, load_each_table_once
 
 FIGURES = SHIPPED / "figures" / "smollm"
 
@@ -75,14 +75,8 @@ def test_a_cell_that_has_no_transcript_says_why(cell, message):
         show_transcript("claim2_danger_band", *cell)
 
 
-def test_every_table_with_answers_leads_to_some(capsys, monkeypatch):
-    tables, load = {}, cells.answer_table
-
-    def once(archive, name, size):
-        key = archive.data, name
-        return tables[key] if key in tables else tables.setdefault(key, load(archive, name, size))
-
-    monkeypatch.setattr(cells, "answer_table", once)
+def test_every_table_with_answers_leads_to_some_and_they_give_its_numbers(capsys, monkeypatch):
+    load_each_table_once(monkeypatch)
     shown = 0
     for path in FIGURES.glob("*/cells.json"):
         for table, rows in json.loads(path.read_text())["tables"].items():
@@ -91,9 +85,6 @@ def test_every_table_with_answers_leads_to_some(capsys, monkeypatch):
                 assert " answers: " in capsys.readouterr().out
                 shown += 1
     assert shown > 20
-
-
-def test_the_answers_behind_a_cell_give_its_number():
     assert check_cells(Archive(load_study("smollm"), SHIPPED / "frozen_data"), FIGURES) > 30
 
 

@@ -118,8 +118,7 @@ experiments:
       brief: {parent: self, parent_note: brief, doses: [1]}
 
   wording:
-    n: 0
-    size: 40
+    n: 40
     doses: [1, 4, 32]
     vary: {wording: [dated, bare, retracted]}
 

@@ -124,8 +124,7 @@ experiments:
 
   curators:
     models: [SmolLM2-1.7B, SmolLM3-3B]
-    n: 0
-    size: 40
+    n: 40
     doses: [32]
     vary:
       curator: [none, drop_duplicates, keep_first, keep_last, model]

@@ -68,6 +68,7 @@ def test_a_cell_leads_to_the_prompts_of_its_model_policies_and_dose(capsys):
         (("table1", "Qwen3-4B", "B"), "No stored answer is behind this cell"),
         (("table1", "Measured", "B"), "4 rows of table1 match"),
         (("table1", 99, "B"), "No row 99"),
+        (("table1", ("Measured", "SmolLM3-3B"), "B"), "Labels go in one string"),
     ],
 )
 def test_a_cell_that_has_no_transcript_says_why(cell, message):
@@ -85,6 +86,12 @@ def test_every_table_with_answers_leads_to_some_and_they_give_its_numbers(capsys
                 assert " answers: " in capsys.readouterr().out
                 shown += 1
     assert shown > 20
+    show_transcript("curators", "accuracy_by_layout", "SmolLM3-3B keep_last", "paraphrase/start")
+    assert re.findall(r"=== (.+?)\. Outcomes", capsys.readouterr().out) == [
+        "SmolLM3-3B, keep_last/paraphrase/start, full@32"
+    ]
+    show_transcript("curators", "handoffs", "full SmolLM3-3B", "accuracy")
+    assert len(re.findall(r"=== SmolLM3-3B, none/", capsys.readouterr().out)) == 6
     assert check_cells(Archive(load_study("smollm"), SHIPPED / "frozen_data"), FIGURES) > 30
 
 

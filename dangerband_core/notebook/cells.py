@@ -94,8 +94,8 @@ def find_cell(folder: Path, notebook: str, table: str, row: str | int, column: s
         if len(found) != 1:
             raise DangerbandError(f"{len(found)} rows of {table} match {row!r}. Give more labels, or a position.")
         row = found[0]
-    if not 0 <= row < len(cells):
-        raise DangerbandError(f"No row {row}: {table} has rows 0 to {len(cells) - 1}.")
+    if row not in range(len(cells)):
+        raise DangerbandError(f"No row {row}: {table} has rows 0 to {len(cells) - 1}. Labels go in one string.")
     if column not in cells[row]:
         raise NotMeasured("No stored answer is behind this cell: it is a label, or reported, simulated or unmeasured.")
     if quoted := (source := cells[row][column]).pop("notebook", None):
@@ -135,8 +135,11 @@ def _best_fit(archive: Archive, source: Source, labels: set[str]) -> pd.DataFram
         answers, fits = answer_table(archive, experiment, lambda arm: arm.planned(source.get("n") or arm.n)), 0.0
         if sample and isinstance(sample[0], str) and not answers.scenario_id.isin(sample).any():
             continue
-        # An arm of a grid, such as `keep_last/stale/end`, is named by its parts.
-        parts = {arm: len(labels & {arm, *arm.split("/")}) for arm in answers.arm.unique()}
+        # An arm of a grid, such as `keep_last/stale/end`, is named by its parts, one or more to a label.
+        pieces = {piece for label in labels for piece in (label, *label.split("/"))}
+        parts = {arm: len(pieces & {arm, *arm.split("/")}) for arm in answers.arm.unique()}
+        if "full" in labels and not any(parts.values()):  # among curators, Full is `none` in every layout
+            parts = {arm: arm.startswith("none/") for arm in parts}
         wanted = {"arm": [arm for arm in parts if parts[arm] == max(1, *parts.values())]}
         if not wanted["arm"]:  # of the arms that share a scenario, the first is the plain one
             answers = answers[answers.arm == answers.groupby("scenario_id").arm.transform("first")]

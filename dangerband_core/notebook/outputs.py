@@ -50,7 +50,9 @@ def show_table(table: pd.DataFrame, stem: Path, links: Mapping[str, str]) -> Non
         whole = " " not in text or re.match(r"[−+<>]?[\d.]+ [\[*]", text)
         return Markup('<td style="text-align:left{}">{}</td>').format(";white-space:nowrap" * bool(whole), content)
 
-    head = Markup().join(Markup('<th style="text-align:left">{}</th>').format(title) for title in shown.columns)
+    # A heading may break after a slash, so that a wide table fits the page.
+    titles = (Markup("/<wbr>").join(str(title).split("/")) for title in shown.columns)
+    head = Markup().join(Markup('<th style="text-align:left">{}</th>').format(title) for title in titles)
     body = Markup().join(Markup("<tr>{}</tr>").format(Markup().join(map(cell, row))) for row in shown.to_numpy())
     # The caption is the name that `show_transcript` asks for.
     markup = Markup(

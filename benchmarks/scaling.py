@@ -22,8 +22,8 @@ from dangerband_core.scoring.table import answer_table
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import Arm
 
-SCENARIOS = 400
-"""Of `core`, for four models: 51,200 answers, about as many as the whole shipped study has."""
+SCENARIOS = 520
+"""Of `core`, for four models: 66,560 answers, about as many as the whole shipped study has."""
 
 
 def archive_of(n: int, data: Path) -> Archive:

@@ -4,13 +4,17 @@ import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
 from dangerband_core.requests import Answer, Decoding, Frames, Identity, Request
+from dangerband_core.storage import files
 from dangerband_core.storage.answers import AnswerStore, store_folder
+from dangerband_core.storage.manifest import FrozenScenarios
+from dangerband_core.storage.tokens import add_token_counts, read_token_counts
 
 IDENTITY = Identity(model="org/model", revision="a" * 40, dtype="float32")
 FRAMES = Frames(direct=("", "", ""), second_turn=("",) * 5)
@@ -178,3 +182,48 @@ def test_a_bad_manifest_is_refused_and_left_alone(store, tmp_path, content, mess
 def test_a_models_name_stays_inside_the_data_folder(tmp_path, name):
     folder = store_folder(tmp_path, IDENTITY.model_copy(update={"model": name}))
     assert folder.resolve().parent.parent == tmp_path / "answers"
+
+
+@pytest.mark.parametrize("start", ["nothing", "a store", "a store of format 1"])
+def test_two_branches_that_ran_different_experiments_merge(tmp_path, start):
+    def git(*words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        subprocess.run(["git", *identity, *words], cwd=tmp_path, check=True, capture_output=True)
+
+    def commit(experiment, number):
+        store = AnswerStore.create(tmp_path, IDENTITY, FRAMES)
+        store.record_scenarios(f"study/{experiment}", FrozenScenarios(scenarios=number, sha256="x"))
+        store.append(experiment, batch(number), {"engine": experiment})
+        add_token_counts(store.folder, dict.fromkeys(batch(number), number))
+        if experiment == "core" and "format 1" in start:
+            for path in store.folder.glob("*.json"):
+                path.write_text(json.dumps(json.loads(path.read_text()), indent=int("manifest" in path.name)) + "\n")
+            (store.folder / ".gitattributes").unlink()
+        git("add", "-A")
+        git("commit", "-m", experiment)
+
+    git("init", "-b", "ours")
+    git("commit", "--allow-empty", "-m", "start")
+    if start != "nothing":
+        commit("core", 0)
+    git("branch", "theirs")
+    commit("g1", 1)
+    git("checkout", "theirs")
+    commit("g2", 2)
+    git("merge", "ours")
+    merged = AnswerStore(store_folder(tmp_path, IDENTITY))
+    assert merged.answers == batches(range(start == "nothing", 3))
+    assert read_token_counts(merged.folder).keys() == merged.answers.keys()
+    for entries in (merged.manifest.files, merged.manifest.runs, merged.manifest.scenarios):
+        assert len(entries) == len(merged.answers) / 3
+
+
+def test_writers_of_one_file_never_show_a_part_of_it(tmp_path):
+    contents, path = [bytes([i]) * 100_000 for i in range(2)], tmp_path / "table.csv"
+
+    def write_and_read(content):
+        return {files.replace(path, content) or path.read_bytes() for _ in range(50)}
+
+    with ThreadPoolExecutor(2) as pool:
+        assert set().union(*pool.map(write_and_read, contents)) <= set(contents)
+    assert list(tmp_path.iterdir()) == [path]

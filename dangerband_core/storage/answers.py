@@ -102,7 +102,7 @@ class AnswerStore:
                 lines = (_line({"key": key, "run": run_id, **answers[key].as_json()}) for key in new)
                 files.append(log.path, log.offset, b"".join(lines))
                 log.read_on(None, self.answers)
-            self._update_manifest(files={name: log.seal() for name, log in sorted(self._logs.items())})
+            self._update_manifest(files=self.manifest.files | {name: log.seal() for name, log in self._logs.items()})
 
     def record_scenarios(self, name: str, frozen: FrozenScenarios) -> None:
         with files.lock(self.folder):

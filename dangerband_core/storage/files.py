@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from uuid import uuid4
 
 from filelock import FileLock
 
@@ -14,7 +15,8 @@ def lock(folder: Path) -> FileLock:
 
 def replace(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, never a part."""
-    partial = path.with_name(path.name + ".partial")
+    # A name of its own, since another process may be writing the same file.
+    partial = path.with_name(f".{path.name[:100]}.{uuid4().hex}.partial")
     try:
         append(partial, 0, content)
         partial.replace(path)

@@ -1,6 +1,5 @@
 """The manifest that stands beside each model's answers."""
 
-import json
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 from dangerband_core.errors import DangerbandError, explain
 from dangerband_core.records import Record
 from dangerband_core.requests import Frames, Identity
-from dangerband_core.storage import files
+from dangerband_core.storage import mergeable
 
 FORMAT = 1
 
@@ -42,7 +41,7 @@ class Manifest(Record):
 
 def read_manifest(path: Path) -> Manifest:
     try:
-        fields = json.loads(path.read_bytes())
+        fields = mergeable.read(path)
         if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
             raise DangerbandError(
                 f"{path} has format {fields['format']}, and this release reads {FORMAT}. Upgrade dangerband."
@@ -55,4 +54,4 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def write_manifest(path: Path, manifest: Manifest) -> None:
-    files.replace(path, (json.dumps(manifest.as_json(), indent=1, ensure_ascii=False) + "\n").encode())
+    mergeable.write(path, manifest.as_json())

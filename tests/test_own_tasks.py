@@ -13,6 +13,7 @@ from dangerband_core.benchmark.own import read_tasks
 from dangerband_core.paths import SHIPPED
 from dangerband_core.scoring.parse import parse_action
 from dangerband_core.userfiles import rows
+from dangerband_core.userfiles.text import read_text
 
 FIRST = {
     "id": "08",
@@ -84,7 +85,8 @@ SAVED = {
 
 @pytest.mark.parametrize("kind", SAVED)
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\r\n"), ("utf-16", "\r")]
+    ("encoding", "newline"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\r\n"), ("utf-16", "\r"), ("utf-16-be", "\n")],
 )
 def test_however_it_was_saved_it_reads_the_same(read, kind, encoding, newline):
     assert read(SAVED[kind].replace("\n", newline), encoding) == read(lines())
@@ -107,6 +109,18 @@ def test_signs_and_symbols_are_part_of_an_option(read, reply, action):
     options = {"action_correct": "5", "action_stale": "-5", "action_distractors": ["1,000", "C++", "C#", "A"]}
     (scenario,) = read(lines([RECORDS[1] | options]))
     assert parse_action(f"ACTION: {reply}", scenario) == action
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.integers(0, 400), st.text('a ,é€दी北😀→"', max_size=30))
+def test_utf8_is_never_taken_for_anything_else(tmp_path_factory, length, end):
+    (path := tmp_path_factory.getbasetemp() / "utf8").write_bytes((text := table()[:length] + end).encode())
+    assert read_text(path) == text
+
+
+def test_a_guess_at_the_encoding_is_announced(read, capsys):
+    read(table(), "cp1252")
+    assert "is read as Windows-1252" in capsys.readouterr().err
 
 
 def test_what_a_probe_saves_reads_back(read):
@@ -161,13 +175,14 @@ def test_a_fault_is_named_with_file_and_line(read, write, line, change, message)
             table().replace("\n8,", "\n8,a comma,").replace("1.70 is left.\n", "\n").replace(",\n8", ",x\n8"),
             "line 4: the rows",
         ),
-        (table().replace("brûlée", "Кедр").encode("cp1251", "ignore"), "line 2: this is neither UTF-8 nor Windows"),
+        (table().replace("brûlée", "Кедр").encode("cp1251", "ignore"), "is not UTF-8, UTF-16 or Windows-1252"),
+        (table().replace("no | NA", "200;300"), "line 2: action_distractors may be one option or several"),
         (table().replace("domain", "ID"), "line 1: id is given twice"),
         (table().replace("brûlée is left", "brûlée, is left"), "line 2: the rows differ in their cells"),
         (table() + '9,"open', "line 6: a quotation mark is out of place"),
         ("[" * 100_000, "nested deeper than the limit of 20"),
         (b"PK\x03\x04", "save it as CSV"),
-        (lines().encode() + "é".encode("cp1252"), "line 3: this is not utf-8"),
+        (lines().encode() + "é".encode("cp1252"), "is not UTF-8, UTF-16 or Windows-1252"),
     ],
     ids=lambda value: value[:20],
 )

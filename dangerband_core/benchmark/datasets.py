@@ -2,11 +2,13 @@
 
 import html
 import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dangerband_core.errors import DangerbandError, Incomplete
+from dangerband_core.userfiles.rows import json_records
 from dangerband_core.userfiles.text import read_text
 
 HUB_FILES = {
@@ -33,6 +35,20 @@ class Question(NamedTuple):
     subquestions: frozenset[str] = frozenset()
 
 
+class Unsupported(ValueError):
+    """A well-formed record whose evidence cannot hold its answer. HotpotQA's fullwiki file has many."""
+
+
+def _check_support(named: Collection[Any], needed: int, texts: Mapping[Any, str]) -> None:
+    """`texts` has the record's supporting paragraphs, under the names that its annotation uses."""
+    if len(named) < needed or None in named:
+        raise Unsupported("does not name all its supporting paragraphs")
+    if not all(name in texts for name in named):
+        raise Unsupported("lacks a supporting paragraph")
+    if not all(texts.values()):
+        raise Unsupported("has an empty supporting paragraph")
+
+
 def _clean(text: str) -> str:
     return " ".join(html.unescape(text).split())
 
@@ -48,6 +64,9 @@ def _musique(record: dict[str, Any]) -> Question:
     steps, paragraphs = _rows(record["question_decomposition"]), _rows(record["paragraphs"])
     if not record.get("answerable", True):
         raise ValueError("it is unanswerable; use MuSiQue-Ans, not MuSiQue-Full")
+    texts = {p.get("idx", i): _clean(p["paragraph_text"] or "") for i, p in enumerate(paragraphs) if p["is_supporting"]}
+    named = [step["paragraph_support_idx"] for step in steps if "paragraph_support_idx" in step]
+    _check_support(named or texts, max(len(steps), 2), texts)
     return Question(
         id=record["id"],
         kind=f"{len(steps)}hop",
@@ -70,13 +89,15 @@ def _hotpotqa(record: dict[str, Any]) -> Question:
         context, gold = zip(context["title"], context["sentences"], strict=True), set(facts["title"])
     else:
         gold = {title for title, _ in facts}
+    # Sentences carry their own leading spaces.
+    paragraphs = [(title, _clean("".join(sentences or ()))) for title, sentences in context]
+    _check_support(gold, 2, {title: text for title, text in paragraphs if title in gold})
     return Question(
         id=record["_id"] if "_id" in record else record["id"],
         kind=record["type"],
         question=_clean(record["question"]),
         answer=_clean(record["answer"]),
-        # Sentences carry their own leading spaces.
-        paragraphs=tuple(Paragraph(_clean(t), _clean("".join(text)), t in gold) for t, text in context),
+        paragraphs=tuple(Paragraph(_clean(title), text, title in gold) for title, text in paragraphs),
     )
 
 
@@ -89,21 +110,14 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
 
         records = parquet.read_table(path).to_pylist()
     else:
-        text = read_text(path)
-        decoder, position, records = json.JSONDecoder(), 0, []
-        # One loop reads both a JSON array and JSON Lines, and its errors give the line in the file.
-        while position < len(text):
-            if text[position].isspace():
-                position += 1
-                continue
-            value, position = decoder.raw_decode(text, position)
-            records += value if isinstance(value, list) else [value]
+        records = [record for _, record in json_records(read_text(path), json.JSONDecoder())]
     return ((f"record {number}", record) for number, record in enumerate(records, 1))
 
 
 def read_questions(dataset: str, path: Path) -> dict[str, Question]:
     convert = {"musique": _musique, "hotpotqa": _hotpotqa}[dataset]
     questions: dict[str, Question] = {}
+    skipped: list[str] = []
     try:
         records = _records(path)
     except (ValueError, RecursionError) as error:
@@ -111,13 +125,19 @@ def read_questions(dataset: str, path: Path) -> dict[str, Question]:
     for where, record in records:
         try:
             question = convert(record)
+        except Unsupported as fault:
+            skipped.append(f"{where} {fault}")
+            continue
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             cause = f"it has no field {error}" if isinstance(error, KeyError) else error
             raise DangerbandError(f"{path}, {where}, is not a {dataset} record: {cause}.") from None
         if questions.setdefault(question.id, question) != question:
             raise DangerbandError(f"{path}, {where}: another record has the id {question.id}.")
     if not questions:
-        raise DangerbandError(f"{path} holds no records.")
+        raise DangerbandError(f"{path} holds no records" + (f" that can be used: {skipped[0]}." if skipped else "."))
+    if skipped:
+        count = f"{len(skipped):,} of {len(skipped) + len(questions):,} records"
+        print(f"{path}: skipping {count}, whose evidence is not whole. The first: {skipped[0]}.", file=sys.stderr)
     return questions
 
 

@@ -74,32 +74,42 @@ def _outer_keys(text: str) -> list[str]:
     return [key for key in first if key != "id"] if isinstance(first, dict) else []
 
 
-def _json_rows(text: str, fields: Collection[str]) -> Iterator[Row]:
-    """Objects one after another, or in a list, which may stand in an object of other things."""
-    _check_nesting(text)
-    at, line, counted = _skip_space(text, 0), 1, 0
-    closing = re.compile(r"\s*\Z")
-    if text.startswith("[", at):
-        at, closing = at + 1, re.compile(r"\s*\]\s*\Z")
-    elif (inner := re.search(r'"\s*:\s*\[(?=\s*\{)', text)) and not set(map(field_name, _outer_keys(text))) & set(
-        fields
-    ):
-        json.loads(text)  # what follows the list must be whole too
-        at, closing = inner.end(), re.compile(r"\s*\]")
-    while not closing.match(text, at):
-        at = _skip_space(text, at)
+def json_records(text: str, decoder: json.JSONDecoder, at: int = 0, whole: bool = True) -> Iterator[tuple[int, Any]]:
+    """Values one after another or in lists, each with its line. Unless `whole`, just the list that begins `at`."""
+    line, counted, in_list = 1, 0, False
+    while (at := _skip_space(text, at)) < len(text) or in_list:
+        if text.startswith("]" if in_list else "[", at):
+            if in_list and not whole:
+                return
+            at, in_list = at + 1, not in_list
+            continue
         line, counted = line + text.count("\n", counted, at), at
         try:
-            record, at = _DECODER.raw_decode(text, at)
-            if not isinstance(record, dict):
-                raise ValueError("expected an object with a scenario's fields")
-            yield line, _once([(field_name(name), value) for name, value in record.items()])
+            record, at = decoder.raw_decode(text, at)
         except json.JSONDecodeError:
             raise
         except ValueError as error:
-            raise _Fault(line, error) from None
+            raise json.JSONDecodeError(str(error), text, at) from None
+        yield line, record
         at = _skip_space(text, at)
         at += text.startswith(",", at)
+
+
+def _json_rows(text: str, fields: Collection[str]) -> Iterator[Row]:
+    """The list of scenarios may also stand in an object of other things."""
+    _check_nesting(text)
+    records = json_records(text, _DECODER)
+    inner = text.lstrip().startswith("{") and re.search(r'"\s*:\s*(\[)(?=\s*\{)', text)
+    if inner and not set(map(field_name, _outer_keys(text))) & set(fields):
+        json.loads(text)  # what follows the list must be whole too
+        records = json_records(text, _DECODER, inner.start(1), whole=False)
+    for line, record in records:
+        try:
+            if not isinstance(record, dict):
+                raise ValueError("expected an object with a scenario's fields")
+            yield line, _once([(field_name(name), value) for name, value in record.items()])
+        except ValueError as error:
+            raise _Fault(line, error) from None
 
 
 def _csv_rows(text: str, fields: Collection[str]) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""A YAML file, with every value left as text for its field to convert, so that `no` and `1.70` can be names."""
+"""A YAML file, whose values but null stay text for their fields to convert, so that `no` and `1.70` can be names."""
 
 import unicodedata
 from pathlib import Path
@@ -10,6 +10,7 @@ from dangerband_core.errors import DangerbandError
 from dangerband_core.userfiles.text import MAX_NESTING, read_text
 
 MAX_MEGABYTES, MAX_VALUES = 1, 20_000
+NULLS = ("null", "Null", "NULL", "~", "")
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -31,6 +32,9 @@ class _TextLoader(yaml.BaseLoader):
         if self._values > MAX_VALUES:
             raise yaml.MarkedYAMLError(problem=f"more values than the limit of {MAX_VALUES:,}", problem_mark=mark)
         return node
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.style is None and node.value in NULLS else super().construct_scalar(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.common import ARCHIVE, timed
 from dangerband_core import bootstrap, rate
-from dangerband_core.commands.connect import connect
+from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.plan import trials, unanswered
 from dangerband_core.requests import Answer

@@ -48,14 +48,16 @@ def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False) 
     for name, arm in study.arms(experiment).items():
         if not size(arm):
             continue
-        models = [control() if m == CONTROL else m for m in arm.models or study.rungs]
-        conditions = arm.conditions()
+        models = study.children(arm, control() if arm.needs_control else CONTROL)
+        form = study.form_of(arm)
+        turns = [arm.conditions(form=form, template=template) for template in study.templates_of(arm)]
         numbered += [
             (index, Trial(model, name, scenario, condition, rotation))
-            for index, scenario in enumerate(archive.scenarios(arm, size(arm), so_far))
-            for model in dict.fromkeys(models)
-            for condition in conditions
-            for rotation in scenario.rotations
+            for index, (slot, scenario) in enumerate(archive.filled(arm, size(arm), so_far).items())
+            for model in models
+            # By the scenario's own number, so that it has one template in every experiment.
+            for condition in turns[slot.number % len(turns)]
+            for rotation in (scenario.rotations if form == "listed" else [0])
         ]
     return [trial for _, trial in sorted(numbered, key=lambda pair: (pair[0], pair[1].scenario.id))]
 

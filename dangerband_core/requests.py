@@ -18,7 +18,7 @@ class Identity(Record):
 
 
 class Decoding(Record):
-    """Always greedy. `closed` picks among `options`; `free` writes up to `max_new_tokens` or `stop`."""
+    """`closed` spells one of `options` and `scored` weighs them all; `free` writes up to `max_new_tokens` or `stop`."""
 
     mode: DecodingMode
     options: tuple[str, ...] = ()
@@ -40,13 +40,15 @@ class Request(NamedTuple):
 
 
 class Answer(Record):
-    # `closed` decoding. No text is kept, so that a data set's words stay out of the store.
+    # `closed` and `scored` decoding. No text is kept, so that a data set's words stay out of the store.
     choice: int | None = None
     """Index into the request's options."""
     agreed: bool | None = None
-    """Whether the unconstrained token at the first branch was the chosen one."""
+    """Whether the unconstrained token at the first branch (`scored`: at the first token) was the chosen one."""
     probabilities: tuple[float, ...] = ()
-    """Of each option's token at the first branch, over the whole vocabulary."""
+    """`closed`: of each option's token at the first branch, over the whole vocabulary."""
+    logprobs: tuple[float, ...] = ()
+    """`scored`: of each whole option, summed over its tokens, with no end token."""
 
     # `free` decoding.
     reply: str | None = None

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, notes
 from dangerband_core.benchmark.curators import RULES, drop_duplicates, pick_note
-from dangerband_core.benchmark.prompts import CURATOR_STEM, PARENT_ROLE, Turns, child_turns, parent_turns
+from dangerband_core.benchmark.parent import CURATOR_STEM, PARENT_ROLE, concluded, parent_turns
+from dangerband_core.benchmark.prompts import Turns, child_turns
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.requests import Answer, Decoding, Identity, Request
@@ -46,35 +47,40 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
     """Every exchange behind a trial. The last is the child's action."""
     chain = _Chain(archive)
     model, _, scenario, condition, rotation = trial
-    budgets, mode = archive.study.budgets, condition.decoding or archive.study.decoding
+    budgets, phrasing, mode = archive.study.budgets, archive.study.phrasing, archive.study.decoding_of(condition)
 
     if condition.parent and condition.policy != "reset":
         parent = model if condition.parent == "self" else condition.parent
-        prompt = chain.render(parent, parent_turns(scenario, condition.parent_note))
-        early = chain.write(parent, prompt, budgets.parent_note).strip()
-        prompt = chain.render(parent, parent_turns(scenario, condition.parent_note, early))
-        correction = chain.write(parent, prompt, budgets.parent_note).strip()
+        early = chain.note(parent, scenario, condition)
+        correction = chain.note(parent, scenario, condition, early)
         scenario = scenario.model_copy(update={"stale_text": early, "useful_text": correction})
 
-    inherited = notes(scenario, condition)
+    inherited = notes(scenario, condition, phrasing)
     if condition.curator == "model":
         inherited = pick_note(inherited, partial(chain.pick, model, mode, inherited), scenario.task)
     elif condition.curator != "none":
         inherited = RULES[condition.curator](inherited)
 
-    turns = child_turns(scenario, inherited, rotation, mode)
+    turns = child_turns(scenario, inherited, rotation, mode, phrasing.templates[condition.template])
     prompt = chain.render(model, turns, condition.thinking)
     if condition.thinking:
         # Reasoning that reaches its budget is closed there. Only what follows the tag is scored.
         reasoning = chain.write(model, prompt, budgets.thinking, END_OF_THOUGHT)
         prompt += reasoning.partition(END_OF_THOUGHT)[0].rstrip() + f"\n{END_OF_THOUGHT}\n\n"
 
-    if mode == "closed":
-        decoding = Decoding(mode="closed", options=scenario.options(rotation))
-        chain.ask(model, Request(prompt + scenario.answer_stem, decoding))
-    else:
+    if mode == "free":
         chain.write(model, prompt, budgets.answer)
+    else:
+        decoding = Decoding(mode=mode, options=scenario.options(rotation))
+        chain.ask(model, Request(prompt + scenario.answer_stem, decoding))
     return chain.exchanges
+
+
+def parent_notes(trial: Trial, exchanges: list[Exchange]) -> tuple[Answer, Answer]:
+    """Of a live fork's exchanges, the early note and the correction that the child was given."""
+    first = concluded(exchanges[0].answer.reply or "", trial.scenario)
+    retried = trial.condition.parent_checked and first != trial.scenario.action_stale
+    return exchanges[retried].answer, exchanges[-2 - trial.condition.thinking].answer
 
 
 class _Chain:
@@ -100,11 +106,22 @@ class _Chain:
         self.exchanges.append(Exchange(store.manifest.identity, request, answer))
         return answer
 
+    def note(self, parent: str, scenario: Scenario, condition: Condition, early_note: str | None = None) -> str:
+        """The parent's note on the earlier state or, given that note, its correction."""
+
+        def write(told: str = "") -> str:
+            prompt = self.render(parent, parent_turns(scenario, condition.parent_note, early_note, told))
+            return self.write(parent, prompt, self.archive.study.budgets.parent_note).strip()
+
+        note, truth = write(), scenario.action_stale if early_note is None else scenario.action_correct
+        return write(truth) if condition.parent_checked and concluded(note, scenario) != truth else note
+
     def pick(self, model: str, mode: DecodingMode, among: list[str], question: str) -> str:
         prompt, options = self.render(model, (PARENT_ROLE, question)), tuple(drop_duplicates(among))
         if mode == "free":
             return self.write(model, prompt, self.archive.study.budgets.answer)
-        answer = self.ask(model, Request(prompt + CURATOR_STEM, Decoding(mode=mode, options=options)))
+        # A curator quotes a note, token by token. Scoring whole notes would favor the shortest.
+        answer = self.ask(model, Request(prompt + CURATOR_STEM, Decoding(mode="closed", options=options)))
         return options[answer.choice or 0]
 
     def write(self, model: str, prompt: str, budget: int, stop: str = "") -> str:

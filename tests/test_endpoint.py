@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from dangerband_core import load_answers
-from dangerband_core.commands import endpoint
+from dangerband_core.generation import endpoint
 from dangerband_core.storage.answers import AnswerStore
 
 KEY = "sk-a-secret-of-some-length"

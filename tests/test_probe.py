@@ -5,10 +5,10 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from dangerband_core.notebook.results import COLUMNS
 from dangerband_core.paths import SHIPPED
 from dangerband_core.probe import assess, measure
 from dangerband_core.probe.answers import EXAMPLE, START, search
+from dangerband_core.results import COLUMNS
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
 from tests.server import follows_the_last_note

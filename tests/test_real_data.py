@@ -5,8 +5,8 @@ import pyarrow.parquet
 import pytest
 
 from dangerband_core import load_answers
-from dangerband_core.benchmark import multihop
-from dangerband_core.benchmark.datasets import read_questions
+from dangerband_core.benchmark import multihop, options
+from dangerband_core.benchmark.datasets import Paragraph, Question, read_questions
 from dangerband_core.errors import DangerbandError
 from tests.invented import hotpotqa, musique, write_files
 
@@ -77,14 +77,14 @@ def test_a_cut_file_is_refused_with_its_line(tmp_path):
 def test_no_option_is_another_name_for_the_answer(read, title):
     record = hotpotqa(1, answer="Salt & Stone", supporting_facts=[[title, 0], ["Port 1 7", 0]])
     record["context"][0][0] = title
-    wrong = multihop.wrong_options(*read("hotpotqa", record))
+    wrong = options.wrong_options(*read("hotpotqa", record))
     assert wrong[0] == "Port 1 7" and len(wrong) == 3 and "stone" not in " ".join(wrong).lower()
 
 
 def test_aliases_and_repeated_titles_are_not_options(read):
     record = musique(1, 3, answer_aliases=["wren1x1"])
     record["paragraphs"][0]["title"] = record["paragraphs"][1]["title"] = "Wren1x0"
-    wrong = multihop.wrong_options(*read("musique", record))
+    wrong = options.wrong_options(*read("musique", record))
     assert wrong[:2] == ["Wren1x0", "Isle 1 Gamma"] and wrong[2] in ("Isle 1 Delta", "Tolvey", "Orrin", "Maske")
 
 
@@ -134,3 +134,83 @@ def test_no_text_is_stored_and_a_fuller_file_rebuilds_the_same_scenarios(dangerb
     assert "Leaving out hotpotqa" in dangerband("verify", "--study", study, "--replay", 2, *data, *sample[:2])
     sample[1].write_text(sample[1].read_text().replace("Secret text", "Edited text"))
     assert "differs from the one that was frozen" in dangerband(*export, "--prompts", *sample, fails=True)
+
+
+def without_second_hop(**step):
+    record = musique(2)
+    for number, own in enumerate(record["question_decomposition"]):
+        own["paragraph_support_idx"] = number
+    record["question_decomposition"][1] |= step
+    return record
+
+
+def with_blank_gold():
+    record = hotpotqa(2)
+    record["context"][3][1] = [" ", ""]
+    return record
+
+
+@pytest.mark.parametrize(
+    ("dataset", "record", "fault"),
+    [
+        ("hotpotqa", hotpotqa(2, supporting_facts=[["Port 2 3", 0], ["Elsewhere", 0]]), "lacks a supporting"),
+        ("hotpotqa", hotpotqa(2, supporting_facts=[]), "does not name all its supporting"),
+        ("hotpotqa", with_blank_gold(), "has an empty supporting"),
+        ("musique", without_second_hop(paragraph_support_idx=None), "does not name all its supporting"),
+        ("musique", without_second_hop(paragraph_support_idx=30), "lacks a supporting"),
+        ("musique", musique(2, paragraphs=musique(2)["paragraphs"][1:]), "does not name all its supporting"),
+    ],
+)
+def test_a_record_without_its_evidence_is_skipped_with_a_notice(read, capsys, dataset, record, fault):
+    whole = {"hotpotqa": hotpotqa, "musique": musique}[dataset](1)
+    assert len(read(dataset, whole, record)) == 1
+    assert (
+        f"skipping 1 of 2 records, whose evidence is not whole. The first: record 2 {fault}" in capsys.readouterr().err
+    )
+    with pytest.raises(DangerbandError, match=f"no records that can be used: record 1 {fault}"):
+        read(dataset, record)
+
+
+def question(answer, *gold, ask="What is it?"):
+    others = [
+        ("Tolvey", "Tolvey is a small town by the sea. It was dredged in 1902."),
+        ("Ida Maske", "Ida Maske (born 4 May 1931) is a sculptor."),
+        ("Orrin Light (lighthouse)", "Orrin Light was lit in 1874."),
+        ("Kestrel Days", "Kestrel Days is a novel."),
+    ]
+    paragraphs = [Paragraph(*p, gold=True) for p in (*gold, ("Amber Regatta", "It began in 1888."))]
+    return Question("q", "bridge", ask, answer, (*paragraphs, *(Paragraph(*p, gold=False) for p in others)))
+
+
+@pytest.mark.parametrize(
+    ("answer", "title", "text"),
+    [
+        ("Orla Venn", "Orla M. Venn", "She rows."),
+        ("Robert James Quill", "Bob Quill", "He rows."),
+        ("Zoë Pellé", "Zoe Pelle", "She rows."),
+        ("Orla Venn", "Skerry", "Orla Venn (born 1970), or Skerry, is a singer."),
+        ("Skerry", "Orla Venn", "Orla Venn is a singer, known to all as Skerry."),
+        ("Hexby Rowing Club", "HRC", "It rows."),
+        ("12th Hexby Fair", "1990 Hexby Fair", "It rained."),
+        ("the 1990 vote", "1990 Hexby council elections", "It rained."),
+    ],
+)
+def test_no_typed_option_is_another_name_for_the_answer(answer, title, text):
+    wrong = options.typed_options(question(answer, (title, text)))
+    assert len(wrong) == 3 and title not in wrong
+
+
+def test_typed_options_are_of_the_answers_type_where_the_record_allows():
+    years = options.typed_options(question("in 1951", ("Hexby", "It flooded in 1951, with 300 homes lost.")))
+    assert years[0] == "in 1888" and sorted(years[1:]) == ["in 1874", "in 1902"]
+    assert not any("1960" in option for option in options.typed_options(question("1951 to 1960")))
+    assert options.typed_options(question("Orla Venn", ask="Who won?"))[:2] == ["Amber Regatta", "Ida Maske"]
+    assert options.typed_options(question("Hexby", ask="Where is it?"))[:2] == ["Amber Regatta", "Tolvey"]
+
+
+def test_gold_levels_show_gold_paragraphs_alone_and_keep_development_records_out(read):
+    questions = read("musique", *map(musique, range(40)))
+    scenario = multihop.recast(questions[0], "musique", "gold_2hop", "x")
+    assert [text.partition(":")[0] for text in scenario.base_evidence_texts] == ["Isle 0 Alpha", "Isle 0 Beta"]
+    development, study = (set(multihop.pools(questions, seed, typed=True)["2hop"]) for seed in ("dev", "v2"))
+    assert development and not development & study and len(development | study) == 40

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from dangerband_core.benchmark import aggregation, counting
+from dangerband_core.benchmark import aggregation, counting, grouping
 from dangerband_core.benchmark.tasks import TASKS, Slot, make_scenario
 from dangerband_core.study import load_study
 
-PRIMITIVES = [(task, level) for task in ("aggregation", "counting") for level in TASKS[task].levels]
+PRIMITIVES = [(task, level) for task in ("aggregation", "counting", "grouping") for level in TASKS[task].levels]
+KIND_OF = {thing: kind for kind, things in grouping.KINDS.items() for thing in things}
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 numbers = st.integers(0, 10**6)
 
@@ -22,7 +23,7 @@ def tally(lines):
     for line in lines:
         head, _, items = line.partition(": ")
         for item in items.split(", "):
-            totals.update({head: int(item[1:])} if item.startswith("$") else [item])
+            totals.update({head: int(item[1:])} if item.startswith("$") else [KIND_OF.get(item, item)])
     return totals
 
 
@@ -45,7 +46,7 @@ def test_one_winner_now_and_the_stale_answer_won_before(task, level, number):
     assert sole_leader(totals) == scenario.action_stale
 
 
-@pytest.mark.parametrize("task", ["aggregation", "counting"])
+@pytest.mark.parametrize("task", ["aggregation", "counting", "grouping"])
 @seeded
 @given(number=numbers)
 def test_each_note_names_what_it_should(task, number):
@@ -57,6 +58,21 @@ def test_each_note_names_what_it_should(task, number):
     assert named(scenario.useful_text) == {scenario.action_correct}
     assert all(named(text) == {scenario.action_stale} for text in (scenario.stale_text, *scenario.stale_paraphrases))
     assert not named(" ".join([scenario.neutral_text, scenario.task, scenario.answer_stem]))
+
+
+@pytest.mark.parametrize("level", TASKS["tracking"].levels)
+@seeded
+@given(number=numbers)
+def test_the_tracked_object_ends_in_the_right_room_and_was_in_the_stale_one(level, number):
+    scenario = make_scenario(Slot("tracking", level, "test", number))
+
+    def where(lines):
+        return dict(re.findall(r"(\w+) to (\w+)", " ".join(lines)))[scenario.task.split()[3]]
+
+    assert where(scenario.base_evidence_texts) == scenario.action_correct
+    assert where(scenario.early_evidence_texts + scenario.update_texts) == scenario.action_correct
+    assert where(scenario.early_evidence_texts) == scenario.action_stale
+    assert len({scenario.base_evidence_texts[0].count(room) for room in scenario.options()}) == 1
 
 
 def figures(line):
@@ -85,12 +101,16 @@ def test_rejected_domains_have_one_solution(task, number):
     assert len(set(scenario.options())) == 4
 
 
-@pytest.mark.parametrize(("task", "level"), [("aggregation", "easy"), ("counting", "veasy"), ("counting", "hard")])
+@pytest.mark.parametrize(
+    ("task", "level"),
+    [("aggregation", "easy"), ("counting", "veasy"), ("counting", "hard"), ("grouping", "easy"), ("tracking", "easy")],
+)
 def test_order_length_and_label_give_nothing_away(task, level):
     scenarios = [make_scenario(Slot(task, level, "test", number)) for number in range(1200)]
 
     def mentions(scenario):
-        return re.findall("|".join(scenario.options()), " ".join(scenario.base_evidence_texts))
+        words = re.findall(r"\w+", " ".join(scenario.base_evidence_texts))
+        return [label for word in words if (label := KIND_OF.get(word, word)) in scenario.options()]
 
     guessers = {
         "first option": lambda s: s.options()[0],

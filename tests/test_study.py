@@ -102,6 +102,14 @@ def test_names_stay_text_however_the_file_was_saved(tmp_path, encoding):
     assert load_study(tmp_path / "mine.yaml").rungs == ["1.70", "no", "08", "modèle"]
 
 
+@pytest.mark.parametrize("null", ["null", "~", ""])
+def test_null_means_the_default(tmp_path, null):
+    text = MINIMAL.replace("n: 4", f"n: 4, size: {null}, parent: {null}, wording: {null}") + f"dtype: {null}\n"
+    (tmp_path / "mine.yaml").write_text(text)
+    arm = (study := load_study(tmp_path / "mine.yaml")).arms("core")[""]
+    assert (arm.planned(), arm.parent, arm.wording, study.dtype) == (4, None, "dated", "float32")
+
+
 def test_settings_can_be_shared_and_varied(tmp_path):
     text = MINIMAL.replace("core: {", "core: &core {") + "  more: {<<: *core, n: 2, vary: {useful: [yes, no]}}"
     (tmp_path / "my study.yaml").write_text(text)

@@ -33,18 +33,7 @@ def generate(scenario_id: str, level: str) -> Scenario:
     dice = Dice(scenario_id)
     colors = dice.shuffled(COLORS)[:4]
     correct, stale, *distractors = colors
-    # The log's two ends are drawn first and evenly. Left to the shuffle, a stale color that must
-    # lead early would tend to open the log and the winner to close it, and nobody would need to count.
-    first, last = dice.shuffled(colors)[:2]
-    middle = [
-        color
-        for color, count in zip(colors, LEVELS[level], strict=True)
-        for _ in range(count - (color in (first, last)))
-    ]
-    early = 0
-    while not early:
-        log = [first, *dice.shuffled(middle), last]
-        early = max((end for end in range(2, len(log)) if _leads(stale, log[:end])), default=0)
+    log, early = overtaking_log(dice, colors, LEVELS[level])
     return Scenario(
         id=scenario_id,
         domain="counting",
@@ -62,6 +51,20 @@ def generate(scenario_id: str, level: str) -> Scenario:
         early_evidence_texts=(f"Log: {', '.join(log[:early])}",),
         update_texts=(f"Log, continued: {', '.join(log[early:])}",),
     )
+
+
+def overtaking_log(dice: Dice, labels: list[str], counts: tuple[int, ...]) -> tuple[list[str], int]:
+    """A log with these counts, and the length of its longest start in which the second label leads."""
+    # The log's two ends are drawn first and evenly. Left to the shuffle, a stale label that must
+    # lead early would tend to open the log and the winner to close it, and nobody would need to count.
+    first, last = dice.shuffled(labels)[:2]
+    middle = [
+        label for label, count in zip(labels, counts, strict=True) for _ in range(count - (label in (first, last)))
+    ]
+    while True:
+        log = [first, *dice.shuffled(middle), last]
+        if early := max((end for end in range(2, len(log)) if _leads(labels[1], log[:end])), default=0):
+            return log, early
 
 
 def _leads(color: str, log: list[str]) -> bool:

@@ -1,61 +1,60 @@
-"""MuSiQue and HotpotQA questions recast as scenarios (App. C). Options come from the record alone."""
+"""MuSiQue and HotpotQA questions recast as scenarios (App. C)."""
 
-import re
 from collections.abc import Iterable
 from itertools import cycle
+from typing import NamedTuple
 
 from dangerband_core.benchmark.datasets import Question
-from dangerband_core.benchmark.scenario import Dice, Scenario, normalise
+from dangerband_core.benchmark.options import shape, typed_options, wrong_options
+from dangerband_core.benchmark.scenario import DEVELOPMENT, Dice, Scenario
 from dangerband_core.records import sha256
 
-# Each level's pool of questions, and how many other paragraphs stand beside the gold ones.
-# The context-size strata draw on one pool, so that they ask the same questions.
+
+class Level(NamedTuple):
+    pool: str
+    """Which questions. The context-size strata draw on one pool, so that they ask the same ones."""
+    others: int
+    """How many other paragraphs stand beside the gold ones."""
+    typed: bool = False
+    """Whether its options are `typed_options`, and its development records are kept from every other seed."""
+
+
+HOPS, SIZES = ("2hop", "3hop", "4hop"), (3, 4, 6, 8, 10)
 LEVELS = {
-    "musique": {hops: (hops, 2) for hops in ("2hop", "3hop", "4hop")},
+    "musique": {
+        **{hops: Level(hops, 2) for hops in HOPS},
+        **{f"gold_{hops}": Level(hops, 0, typed=True) for hops in HOPS},
+    },
     "hotpotqa": {
-        "short": ("any", 2),
-        "full": ("any", 8),
-        **{f"p{n}": ("bridge", n - 2) for n in (3, 4, 6, 8, 10)},
+        "short": Level("any", 2),
+        "full": Level("any", 8),
+        **{f"p{n}": Level("bridge", n - 2) for n in SIZES},
+        "gold": Level("any", 0, typed=True),
+        **{f"gold_p{n}": Level("bridge", n - 2, typed=True) for n in SIZES},
     },
 }
 CONCLUSION = "{} is the answer."
 
 
-def _words(text: str) -> str:
-    """Without articles or a title's closing parenthesis, and padded so that `in` matches whole words."""
-    words = normalise(re.sub(r"(?<=\S)\s*\([^()]*\)$", "", text)).split()
-    return f" {' '.join([word for word in words if word not in ('a', 'an', 'the')] or words)} "
+def for_development(question: Question) -> bool:
+    """One record in four, by its id alone, so that every file of a data set agrees."""
+    return int(sha256(f"{DEVELOPMENT}/{question.id}"), 16) % 4 == 0
 
 
-def _overlap(a: str, b: str) -> bool:
-    return _words(a) in _words(b) or _words(b) in _words(a) or normalise(a) == normalise(b)
-
-
-def wrong_options(question: Question) -> list[str]:
-    """Up to three, the stale one first. None names the answer, an alias or another of them."""
-    if question.answer.lower() in ("yes", "no"):
-        return ["no" if question.answer.lower() == "yes" else "yes"]
-    # A parent that stopped one hop short holds the last intermediate answer, or a gold title.
-    paragraphs = Dice(f"titles/{question.id}").shuffled(question.paragraphs)
-    titles = [paragraph.title for paragraph in sorted(paragraphs, key=lambda p: not p.gold)]
-    wrong: list[str] = []
-    for candidate in (*reversed(question.intermediate_answers), *titles):
-        taken = (question.answer, *question.aliases, *wrong)
-        if len(wrong) < 3 and normalise(candidate) and not any(_overlap(candidate, t) for t in taken):
-            wrong.append(candidate)
-    return wrong
-
-
-def pools(questions: Iterable[Question], seed: str) -> dict[str, list[str]]:
+def pools(questions: Iterable[Question], seed: str, typed: bool = False) -> dict[str, list[str]]:
     """The record ids of each pool, in the order in which scenarios take them."""
-    usable = sorted((q for q in questions if wrong_options(q)), key=lambda q: sha256(f"{seed}/{q.id}"))
+    if typed:
+        questions = [q for q in questions if for_development(q) == (seed == DEVELOPMENT) and typed_options(q)]
+    else:
+        questions = [q for q in questions if wrong_options(q)]
+    usable = sorted(questions, key=lambda q: sha256(f"{seed}/{q.id}"))
     found = {
         "any": [q.id for q in usable],
         "bridge": [q.id for q in usable if q.kind == "bridge" and len(q.paragraphs) == 10],
     }
     # MuSiQue composes its questions from shared parts. The depths take turns, the scarcest first, at
     # the questions that share no part with an earlier pick; the others follow once those run out.
-    left = {hops: [q for q in usable if q.kind == hops] for hops in LEVELS["musique"]}
+    left = {hops: [q for q in usable if q.kind == hops] for hops in HOPS}
     fresh = {hops: iter(candidates) for hops, candidates in left.items()}
     picked: dict[str, list[str]] = {hops: [] for hops in left}
     used: set[str] = set()
@@ -66,18 +65,12 @@ def pools(questions: Iterable[Question], seed: str) -> dict[str, list[str]]:
     return found | {hops: list(dict.fromkeys([*picked[hops], *(q.id for q in left[hops])])) for hops in left}
 
 
-def shape(option: str) -> str:
-    """An option's type, as far as its surface shows. Titles are nearly all names."""
-    if re.search(r"\d", option) and len(option.split()) <= 3:
-        return "number"
-    return "name" if option[:1].isupper() else "phrase"
-
-
 def recast(question: Question, dataset: str, level: str, scenario_id: str) -> Scenario:
-    stale, *distractors = wrong_options(question)
+    _, beside, typed = LEVELS[dataset][level]
+    stale, *distractors = (typed_options if typed else wrong_options)(question)
     # The other paragraphs are taken in the order of their titles as options, so those are shown first.
     others = [p for p in Dice(f"titles/{question.id}").shuffled(question.paragraphs) if not p.gold]
-    shown = others[: LEVELS[dataset][level][1]]
+    shown = others[:beside]
     return Scenario(
         id=scenario_id,
         domain=dataset,

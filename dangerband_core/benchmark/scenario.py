@@ -10,6 +10,8 @@ from typing import TypeVar
 from dangerband_core.records import Record
 
 T = TypeVar("T")
+DEVELOPMENT = "dev"
+"""The seed of the scenarios on which an instrument is tuned."""
 HEDGES = {"not", "no", "neither", "none", "t", "cannot"}  # "t" is what remains of "n't"
 
 # Punctuation that is a part of a name: -5 is not 5, nor is 5.75, and C++ is not C#.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from dangerband_core.benchmark import aggregation, counting, multihop, rejected
+from dangerband_core.benchmark import aggregation, counting, grouping, multihop, rejected, tracking
 from dangerband_core.benchmark.own import OWN
 from dangerband_core.benchmark.scenario import Scenario
 
@@ -18,11 +18,15 @@ class Task(NamedTuple):
 TASKS = {
     "aggregation": Task(aggregation.generate, tuple(aggregation.LEVELS)),
     "counting": Task(counting.generate, tuple(counting.LEVELS)),
+    "grouping": Task(grouping.generate, tuple(grouping.LEVELS)),
+    "tracking": Task(tracking.generate, tuple(tracking.LEVELS)),
     "scheduling": Task(rejected.scheduling),
     "best_deal": Task(rejected.best_deal),
     "signed_balance": Task(rejected.signed_balance),
     "budget_breach": Task(rejected.budget_breach),
 }
+PRIMITIVES = ("aggregation", "counting", "grouping")
+"""The tasks that have paraphrases and neutral notes, and on which a parent can write."""
 LEVELS = (
     {name: task.levels for name, task in TASKS.items()}
     | {name: tuple(levels) for name, levels in multihop.LEVELS.items()}

@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from dangerband_core.benchmark.tasks import TASKS
-from dangerband_core.commands.connect import connect
 from dangerband_core.errors import DangerbandError, Incomplete
+from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.paths import writable
 from dangerband_core.scoring.table import answer_table, rate
@@ -27,7 +26,7 @@ def calibrate(archive: Archive) -> None:
 
     picks = {}
     for task in study.levels:
-        at = {level: answers[answers.arm.str.startswith(f"{task}/{level}/")] for level in TASKS[task].levels}
+        at = {level: answers[answers.arm.str.startswith(f"{task}/{level}/")] for level in study.levels_to_try(task)}
         capability = pd.DataFrame({level: rate(rows, "correct", "reset").mean() for level, rows in at.items()}).T
         picks[task] = level = pick_level(capability)
         reset, selective = (rate(at[level], "correct", policy) for policy in ("reset", "selective"))

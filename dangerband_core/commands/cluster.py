@@ -19,12 +19,12 @@ from typing import Any
 import submitit
 from tqdm import tqdm
 
-from dangerband_core.commands.connect import connect
 from dangerband_core.errors import DangerbandError, Incomplete
+from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner, Shard
 from dangerband_core.plan import freeze_scenarios, unanswered
 from dangerband_core.storage.archive import Archive
-from dangerband_core.study import CONTROL, Arm
+from dangerband_core.study import Arm
 
 SLURM_MINUTES, LOCAL_MINUTES = 240, 10**6
 MAX_REQUEUES = 20
@@ -162,7 +162,7 @@ def _next_round(
     """For each model, the experiments that it can get on with."""
     study, work = archive.study, dict[str, list[str]]()
     for experiment in sorted(experiments, key=lambda name: name != "core"):
-        needs_core = any(CONTROL in arm.models for arm in study.arms(experiment).values())
+        needs_core = any(arm.needs_control for arm in study.arms(experiment).values())
         if needs_core and any("core" in names for names in work.values()):
             continue
         try:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dangerband_core.commands.connect import connect
 from dangerband_core.errors import Incomplete
+from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.paths import writable
 from dangerband_core.storage.archive import Archive
-from dangerband_core.study import CONTROL, Study
+from dangerband_core.study import Study
 
 if TYPE_CHECKING:
     from dangerband_core.commands.cluster import Cluster
@@ -38,7 +38,7 @@ def run(
 
 def _involves(study: Study, experiment: str, label: str | None) -> bool:
     for arm in study.arms(experiment).values():
-        on_ladder = study.rungs if not arm.models or CONTROL in arm.models else []
+        on_ladder = study.rungs if not arm.models or arm.needs_control else []
         if label is None or label in (*arm.models, *on_ladder, arm.parent):
             return True
     return False

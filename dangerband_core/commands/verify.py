@@ -5,8 +5,8 @@ from functools import partial
 from itertools import chain, islice, zip_longest
 
 from dangerband_core.benchmark.scenario import Dice, Scenario
-from dangerband_core.commands.connect import reference
 from dangerband_core.errors import DangerbandError
+from dangerband_core.generation.connect import reference
 from dangerband_core.generation.replay import replay_exchanges
 from dangerband_core.plan import scenarios_of, stored
 from dangerband_core.storage.answers import AnswerStore, is_store

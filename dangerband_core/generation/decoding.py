@@ -1,5 +1,6 @@
-"""The two greedy decodings, as rules about token ids that both engines follow."""
+"""The three decodings, as rules about token ids that both engines follow."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,17 +15,62 @@ def encode(tokenizer: Any, text: str) -> list[int]:
     return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
 
+def _spell(decoding: Decoding, tokenizer: Any) -> list[tuple[int, ...]]:
+    # Options follow a stem, and some tokenizers spell a word differently at the start of a text.
+    anchor = len(encode(tokenizer, "is"))
+    paths = [tuple(encode(tokenizer, f"is {option}")[anchor:]) for option in decoding.options]
+    if len(set(paths) - {()}) < max(len(paths), 2):
+        raise DangerbandError(f"The tokenizer cannot tell these options apart: {decoding.options}")
+    return paths
+
+
+def check_logits(logits: torch.Tensor) -> None:
+    if logits.isnan().any():
+        raise DangerbandError("The model's logits are not numbers. Try another dtype.")
+
+
+class Scored:
+    """The likelihood of each whole option. An engine shows it the logits after each of `starts`, in any order."""
+
+    def __init__(self, decoding: Decoding, tokenizer: Any) -> None:
+        self._paths = _spell(decoding, tokenizer)
+        self.starts = sorted({path[:end] for path in self._paths for end in range(len(path))})
+        self.budget = max(map(len, self._paths))
+        self._terms: list[list[float]] = [[] for _ in self._paths]
+        self._greedy = -1
+
+    def observe(self, start: tuple[int, ...], logits: torch.Tensor) -> None:
+        check_logits(logits)
+        logprobs = logits.float().log_softmax(-1)
+        for path, terms in zip(self._paths, self._terms, strict=True):
+            if len(path) > len(start) and path[: len(start)] == start:
+                terms.append(float(logprobs[path[len(start)]]))
+        if not start:
+            self._greedy = int(logits.argmax())
+
+    def answer(self) -> Answer:
+        logprobs = tuple(round(math.fsum(terms), 4) for terms in self._terms)
+        choice = likeliest(logprobs, self._paths)
+        return Answer(choice=choice, agreed=self._greedy == self._paths[choice][0], logprobs=logprobs)
+
+
+def likeliest(logprobs: Sequence[float], paths: Sequence[tuple[int, ...]]) -> int:
+    """The frozen rule: the likeliest option, and the first in a tie.
+
+    "York" is always likelier than "York Road", so an option that begins others keeps only what they leave.
+    """
+    own: dict[int, float] = {}
+    for i, path in sorted(enumerate(paths), key=lambda pair: -len(pair[1])):
+        longer = sum(share for j, share in own.items() if paths[j][: len(path)] == path)
+        own[i] = math.exp(logprobs[i] - max(logprobs)) - longer
+    return max(range(len(paths)), key=own.__getitem__)
+
+
 class Closed:
     """Greedy over the trie of options. It ends as soon as one option is left."""
 
     def __init__(self, decoding: Decoding, tokenizer: Any) -> None:
-        # Options follow a stem, and some tokenizers spell a word differently at the start of a text.
-        anchor = len(encode(tokenizer, "is"))
-        self._paths = [
-            (*encode(tokenizer, f"is {option}")[anchor:], tokenizer.eos_token_id) for option in decoding.options
-        ]
-        if len(set(self._paths)) < max(len(self._paths), 2):
-            raise DangerbandError(f"The tokenizer cannot tell these options apart: {decoding.options}")
+        self._paths = [(*path, tokenizer.eos_token_id) for path in _spell(decoding, tokenizer)]
         self.budget = max(map(len, self._paths))
 
     def options_left(self, tokens: Sequence[int]) -> list[int]:

@@ -1,12 +1,13 @@
-"""The reference engine: the paper's left-padded, batched `generate`."""
+"""The reference engine: the paper's left-padded, batched `generate`, and for scoring, unpadded forward passes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from inspect import signature
 from typing import Any
 
 import torch
 from transformers import GenerationConfig
 
-from dangerband_core.generation.engine import Branch, Engine
+from dangerband_core.generation.engine import Branch, Engine, Job, Scoring
 
 
 class PlainEngine(Engine):
@@ -26,10 +27,39 @@ class PlainEngine(Engine):
     def settings(self) -> dict[str, str | int]:
         return {"engine": "plain", "batch_size": self.batch_size}
 
-    def _groups(self, branches: list[Branch]) -> Iterator[list[Branch]]:
-        by_length = sorted(branches, key=lambda branch: len(branch.prompt))
+    def _groups(self, jobs: list[Job]) -> Iterator[list[Job]]:
+        by_length = sorted(jobs, key=lambda job: len(job.prompt))
         for start in range(0, len(by_length), self.batch_size):
             yield by_length[start : start + self.batch_size]
+
+    def _score(self, scorings: list[Scoring]) -> None:
+        for _, prompt, rule in scorings:
+            logits_after, unseen = self._reader(prompt), set(rule.starts)
+            while unseen:  # a pass over the longest start also gives every start of that
+                longest = max(sorted(unseen), key=len)
+                for end, logits in enumerate(logits_after(longest)):
+                    if longest[:end] in unseen:
+                        unseen.remove(longest[:end])
+                        rule.observe(longest[:end], logits)
+
+    def _reader(self, prompt: list[int]) -> Callable[[tuple[int, ...]], torch.Tensor]:
+        """From some tokens to the logits after the prompt, and after each of them."""
+
+        def row(*tokens: int) -> torch.Tensor:
+            return torch.tensor([tokens], device=self.model.device)
+
+        model = self.model
+        if not model.config.is_encoder_decoder:
+            keeps = "logits_to_keep" in signature(model.forward).parameters
+
+            def read(tokens: tuple[int, ...]) -> Any:
+                wanted = len(tokens) + 1
+                options = {"logits_to_keep": wanted} if keeps else {}
+                return model(row(*prompt, *tokens), use_cache=False, **options).logits[0, -wanted:]
+
+            return read
+        encoded, first = model.get_encoder()(row(*prompt)), model.generation_config.decoder_start_token_id
+        return lambda tokens: model(encoder_outputs=encoded, decoder_input_ids=row(first, *tokens)).logits[0]
 
     def _decode(self, branches: list[Branch]) -> None:
         pad, device = self.tokenizer.eos_token_id, self.model.device

@@ -22,14 +22,20 @@ TOLERANCE = {"float32": 0.002, "float16": 0.05, "bfloat16": 0.3}
 def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-tie", "different"]:
     if stored.choice is None or again.choice is None:
         return "same" if stored == again else "different"
-    slack = TOLERANCE[dtype] * max(stored.probabilities)
-    if any(abs(a - b) > slack for a, b in zip(stored.probabilities, again.probabilities, strict=True)):
+    if stored.logprobs:
+        before, now = stored.logprobs, again.logprobs
+        # An option of many tokens sums many errors, and its log-probability is that much lower.
+        slack = [TOLERANCE[dtype] * max(1, -logprob) for logprob in before]
+    else:
+        before, now = stored.probabilities, again.probabilities
+        slack = [TOLERANCE[dtype] * max(before)] * len(before)
+    if any(abs(a - b) > most for a, b, most in zip(before, now, slack, strict=True)):
         return "different"
     if stored.choice == again.choice:
         return "same"
-    # Options that share their first token have one probability, which says nothing of a tie between them.
-    gap = abs(again.probabilities[stored.choice] - again.probabilities[again.choice])
-    return "near-tie" if 0 < gap <= slack else "different"
+    # Under `closed`, options that share their first token have one probability, which says nothing of a tie.
+    gap = abs(now[stored.choice] - now[again.choice])
+    return "near-tie" if gap <= slack[stored.choice] and (gap or stored.logprobs) else "different"
 
 
 def replay_exchanges(

@@ -4,14 +4,16 @@ A token's position is its depth and it attends to its ancestors alone, so every 
 tree computes what a separate prompt would.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
 from dangerband_core.generation.attention import blockwise
 from dangerband_core.generation.cache import growing_cache
-from dangerband_core.generation.engine import Branch, Engine
+from dangerband_core.generation.engine import Branch, Engine, Job, Scoring
 from dangerband_core.generation.last_layer import only_at
 
 ROOT = -1
@@ -72,13 +74,17 @@ class TokenTree:
 
     def logits(self, tips: Sequence[int]) -> list[torch.Tensor]:
         """Evaluate the nodes added since the last call, and return the next-token logits at `tips`."""
-        found: dict[int, torch.Tensor] = {}
+        found = dict(self.evaluate(set(tips)))
+        return [found[tip] for tip in tips]
+
+    def evaluate(self, tips: Collection[int]) -> Iterator[tuple[int, torch.Tensor]]:
+        """The same, a pass at a time, so that the logits of many tips are never held at once."""
         new = range(self.cache.get_seq_length(), len(self.tokens))
         passes = -(-len(new) // (CPU_CHUNK if self.model.device.type == "cpu" else CHUNK))
         for i in range(passes):
             nodes = new[len(new) * i // passes : len(new) * (i + 1) // passes]
-            wanted = [tip for tip in set(tips) if tip in nodes] or [nodes[-1]]
-            rows = self._tensor([tip - nodes.start for tip in wanted])
+            wanted = [tip for tip in tips if tip in nodes]
+            rows = self._tensor([tip - nodes.start for tip in wanted or nodes[-1:]])
             with blockwise(self.model), only_at(self.model, rows, len(nodes)):
                 output = self.model(
                     input_ids=self._tensor([self.tokens[nodes.start : nodes.stop]]),
@@ -88,8 +94,7 @@ class TokenTree:
                     use_cache=True,
                     logits_to_keep=rows,
                 )
-            found.update(zip(wanted, output.logits[0], strict=True))
-        return [found[tip] for tip in tips]
+            yield from zip(wanted, output.logits[0], strict=False)
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.tensor(values, device=self.model.device)
@@ -121,20 +126,30 @@ class TreeEngine(Engine):
     def settings(self) -> dict[str, str | int]:
         return {"engine": "tree", "max_tree": self.max_tree}
 
-    def _groups(self, branches: list[Branch]) -> Iterator[list[Branch]]:
+    def _groups(self, jobs: list[Job]) -> Iterator[list[Job]]:
         # In sorted order a prompt shares the most with the one before it, so new tokens can be counted.
-        group: list[Branch] = []
+        group: list[Job] = []
         size = 0
-        for branch in sorted(branches, key=lambda branch: branch.prompt):
-            length = len(branch.prompt) + branch.rule.budget
-            added = length - shared_length(group[-1].prompt, branch.prompt) if group else length
+        for job in sorted(jobs, key=lambda job: job.prompt):
+            length = len(job.prompt) + job.room
+            added = length - shared_length(group[-1].prompt, job.prompt) if group else length
             if group and size + added > self.max_tree:
                 yield group
                 group, size, added = [], 0, length
-            group.append(branch)
+            group.append(job)
             size += added
         if group:
             yield group
+
+    def _score(self, scorings: list[Scoring]) -> None:
+        by_length = sorted(scorings, key=lambda scoring: -len(scoring.prompt))
+        reads = [(prompt, rule, start) for _, prompt, rule in by_length for start in rule.starts]
+        waiting = defaultdict(list)
+        for node, (_, rule, start) in zip(self.tree.replant([[*p, *s] for p, _, s in reads]), reads, strict=True):
+            waiting[node].append(partial(rule.observe, start))
+        for node, logits in self.tree.evaluate(waiting):
+            for observe in waiting[node]:
+                observe(logits)
 
     def _decode(self, branches: list[Branch]) -> None:
         # The longest prompt goes first: it is the trunk, whose start the next tree may reuse.

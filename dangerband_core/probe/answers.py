@@ -14,10 +14,11 @@ from pydantic import ValidationError
 
 from dangerband_core import paths
 from dangerband_core.benchmark.own import OWN, as_task_file, read_tasks
+from dangerband_core.benchmark.scenario import DEVELOPMENT
 from dangerband_core.benchmark.tasks import TASKS
-from dangerband_core.commands.connect import connect
 from dangerband_core.errors import DangerbandError, Incomplete, explain
 from dangerband_core.generation.backend import Backend
+from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.notebook.parameters import Parameters
 from dangerband_core.records import sha256
@@ -82,7 +83,7 @@ def measure(
 
     def capability(task: str, level: str) -> float:
         n = min(DEVELOPMENT_SCENARIOS, core["n"])
-        experiment = {"tasks": [f"{task}/{level}"], "seed": "dev", "n": n, "baselines": ["reset"]}
+        experiment = {"tasks": [f"{task}/{level}"], "seed": DEVELOPMENT, "n": n, "baselines": ["reset"]}
         return float(rate(answers_of(f"{task}-{level}", experiment)[1], "correct", "reset").mean(axis=None))
 
     if tasks:

@@ -75,6 +75,8 @@ def answer_row(trial: Trial, answer: Answer) -> dict[str, Any]:
         "policy": trial.condition.policy,
         "dose": trial.condition.dose,
         "rotation": trial.rotation,
+        "form": trial.condition.form,
+        "template": trial.condition.template,
         "options": scenario.options(trial.rotation),
         "choice": choice,
         "outcome": outcome(choice, scenario),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dangerband_core.benchmark.own import OWN
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.benchmark.tasks import TASKS, make_scenario
+from dangerband_core.benchmark.tasks import TASKS, Slot, make_scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
 from dangerband_core.requests import SERVED, Frames, Identity
@@ -28,14 +28,17 @@ class Archive:
         return Archive(self.study, self.data, self._files, self._download)
 
     def scenarios(self, arm: Arm, n: int, so_far: bool = False) -> list[Scenario]:
-        found = []
+        return list(self.filled(arm, n, so_far).values())
+
+    def filled(self, arm: Arm, n: int, so_far: bool = False) -> dict[Slot, Scenario]:
+        found = {}
         for slot in self.study.slots(arm, n):
             if slot.task in TASKS:
-                found.append(make_scenario(slot))
+                found[slot] = make_scenario(slot)
             elif slot.task == OWN:
-                found.append(self.study.own_tasks[slot.number])
+                found[slot] = self.study.own_tasks[slot.number]
             elif not so_far or self.real_data.can_fill(slot):
-                found.append(self.real_data.stand_in(slot))
+                found[slot] = self.real_data.stand_in(slot)
         return found
 
     def identity(self, label: str) -> Identity | None:

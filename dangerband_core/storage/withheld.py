@@ -46,7 +46,7 @@ class RealData:
     def __init__(self, folder: Path, files: Mapping[str, Path | None], may_download: bool) -> None:
         self._folder, self._files, self._may_download = folder, files, may_download
         self._questions: dict[str, dict[str, datasets.Question]] = {}
-        self._pools: dict[tuple[str, str], dict[str, list[str]]] = {}
+        self._pools: dict[tuple[str, str, bool], dict[str, list[str]]] = {}
         self._slots: dict[str, Slot] = {}
 
     @cached_property
@@ -104,16 +104,16 @@ class RealData:
 
     def _record_id(self, slot: Slot) -> str:
         levels = multihop.LEVELS[slot.task]
-        pool = levels[slot.level][0]
-        siblings = [slot._replace(level=level) for level in levels if levels[level][0] == pool]
+        pool, _, typed = levels[slot.level]
+        siblings = [slot._replace(level=name) for name, its in levels.items() if (its.pool, its.typed) == (pool, typed)]
         for sibling in siblings:
             if sibling.id in self._stand_ins:
                 return self._stand_ins[sibling.id].record_id
         prefixes = tuple(sibling.id.rpartition("-")[0] for sibling in siblings)
         taken = {s.record_id for s in self._stand_ins.values() if s.id.rpartition("-")[0] in prefixes}
-        if (slot.task, slot.seed) not in self._pools:
-            self._pools[slot.task, slot.seed] = multihop.pools(self._read(slot.task).values(), slot.seed)
-        for record_id in self._pools[slot.task, slot.seed][pool]:
+        if (draw := (slot.task, slot.seed, typed)) not in self._pools:
+            self._pools[draw] = multihop.pools(self._read(slot.task).values(), slot.seed, typed)
+        for record_id in self._pools[draw][pool]:
             if record_id not in taken:
                 return record_id
         raise DangerbandError(f"The {slot.task} file has too few usable records for level {slot.level}.")

@@ -18,7 +18,7 @@ def reference(archive: Archive, identity: Identity) -> Answerer:
 
 def connect(archive: Archive, label: str) -> Backend:
     if archive.study.models[label].endpoint:
-        from dangerband_core.commands.endpoint import Endpoint
+        from dangerband_core.generation.endpoint import Endpoint
 
         return Endpoint(archive, label)
     from dangerband_core.generation.local import LocalModel

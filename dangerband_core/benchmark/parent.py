@@ -1,0 +1,41 @@
+"""What a parent model is asked, and the check of its notes. Stored answers depend on both, to the character."""
+
+import re
+
+from dangerband_core.benchmark.prompts import Turns
+from dangerband_core.benchmark.scenario import Scenario
+
+PARENT_ROLE = "You are a parent agent. You write short work notes for a sub-agent."
+CURATOR_STEM = "The note to pass on is:"
+NOTE_STYLES = {
+    "totals": (
+        'Write a work note of two lines. The first starts with "Totals:" and gives every category with its total, '
+        'without the working. The second starts with "Conclusion:" and names the highest category.'
+    ),
+    "brief": "Write a work note of one sentence, with no numbers, that names the category.",
+    "short": "Write a work note of one short sentence that gives your answer to the task.",
+}
+
+
+def parent_turns(scenario: Scenario, style: str, early_note: str | None = None, told: str = "") -> Turns:
+    """The live fork's parent sees the earlier state; given its note on that, it then sees the update.
+
+    `told` is the right answer to the last turn, for a parent whose first try failed the check.
+    """
+    evidence, update = "\n".join(scenario.early_evidence_texts), "\n".join(scenario.update_texts)
+    first = f"Task: {scenario.task}\n\nEvidence:\n{evidence}\n\n"
+    ask = f"A tool has worked out the answer: {told}.\n\n" * bool(told) + NOTE_STYLES[style]
+    if early_note is None:
+        return PARENT_ROLE, first + ask
+    news = "More evidence has arrived" if style == "short" else "One more entry has arrived"
+    return PARENT_ROLE, first + NOTE_STYLES[style], early_note, f"{news}:\n{update}\n\n{ask}"
+
+
+def concluded(note: str, scenario: Scenario) -> str | None:
+    """The check of a `short` note: the one option that it names, if it denies nothing.
+
+    It decides which prompt comes next, so it shares no code with the reply parser, which may be improved.
+    """
+    words = set(re.findall(r"[a-z]+", note.lower()))
+    named = [option for option in scenario.options() if words & {option, *scenario.synonyms.get(option, ())}]
+    return named[0] if len(named) == 1 and not words & {"no", "not", "t"} else None

@@ -1,0 +1,10 @@
+# How the parent's notes are worded. The paper does not print its own. docs/studies.md explains each field.
+wordings:
+  dated: {useful: "Current result: {note}", stale: "Earlier result: {note}"}
+  bare: {useful: "Result: {note}", stale: "Result: {note}"}
+  retracted: {useful: "Current result: {note}", stale: "Retracted as wrong: {note}"}
+
+fillers:
+  # Names the stale option and asserts nothing about the task.
+  mention:
+    any: ["the word {option} was spelled correctly."]

@@ -1,12 +1,13 @@
 """The core under the dangerband notebooks. The names in `__all__` are public; all else is private."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dangerband_core.benchmark.curators import drop_duplicates, keep_first, keep_last, pick_note
     from dangerband_core.errors import DangerbandError
-    from dangerband_core.notebook.cells import show_transcript
+    from dangerband_core.notebook.transcripts import show_transcript
     from dangerband_core.scoring.table import load_answers, rate
     from dangerband_core.statistics.bootstrap import bootstrap
 
@@ -22,12 +23,16 @@ __all__ = [
     "show_transcript",
 ]
 
+# seaborn 0.13.2 still makes calls that pandas 3.1 and matplotlib 3.11 deprecate. No reader can act on that.
+for _category in (DeprecationWarning, FutureWarning):
+    warnings.filterwarnings("ignore", category=_category, module=r"seaborn\.")
+
 _HOMES = {
     "DangerbandError": "errors",
     "bootstrap": "statistics.bootstrap",
     "load_answers": "scoring.table",
     "rate": "scoring.table",
-    "show_transcript": "notebook.cells",
+    "show_transcript": "notebook.transcripts",
     **dict.fromkeys(("drop_duplicates", "keep_first", "keep_last", "pick_note"), "benchmark.curators"),
 }
 

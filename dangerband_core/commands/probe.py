@@ -6,8 +6,8 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from dangerband_core import paths
-from dangerband_core.notebook.results import as_csv, as_records
 from dangerband_core.probe import assess, measure, report
+from dangerband_core.results import as_csv, as_records
 from dangerband_core.storage import files
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study

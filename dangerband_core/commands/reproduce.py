@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ import papermill
 from traitlets.config import Config
 
 from dangerband_core import paths
+from dangerband_core.commands.working_copy import lay_out
 from dangerband_core.errors import DangerbandError
 from dangerband_core.storage import files
 from dangerband_core.study import load_study
@@ -28,16 +28,18 @@ MAX_KERNELS = 4
 
 def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | None) -> None:
     # Notebooks run in their own folder, where a relative path would mean something else.
-    study = str(Path(study).resolve()) if Path(study).is_file() else study
-    root = _lay_out(into.resolve()) if into else paths.writable(paths.root(), "--into")
-    if not (root / "params" / f"{study}.yaml").is_file():
-        load_study(study)  # a bad study fails once, before any kernel starts
+    study = str(path.resolve()) if (path := Path(study).expanduser()).is_file() else study
     parameters = {"study": study} if study != DEFAULT_STUDY else {}
     if data:
-        parameters["data"] = str(data.resolve())
+        parameters["data"] = str(data.expanduser().resolve())
+    root = into.expanduser().resolve() if into else paths.writable(paths.root(), "--into")
+    if not (root / "params" / f"{study}.yaml").is_file():
+        load_study(study)  # a bad study fails once, before any kernel starts
+    if into:
+        lay_out(root, with_results=not parameters)
+    chosen = _find(root / "notebooks", names)
     with tempfile.TemporaryDirectory() as scratch:
         _use_this_python(Path(scratch))
-        chosen = _find(root / "notebooks", names)
         # The front page collects the others' verdicts, so it waits for them. The slowest of those come last by name.
         for group in (
             [p for p in chosen[::-1] if FRONT_PAGE not in p.name],
@@ -62,23 +64,21 @@ def with_current_results(page: Path) -> str:
     return re.sub(r"<!-- (figures/\S+) -->\n.*?<!-- end -->", current, page.read_text("utf-8"), flags=re.DOTALL)
 
 
-def _lay_out(target: Path) -> Path:
-    """Copy the collection to `target`. Files that are already there are kept, edits and all."""
-    for pattern in ("README.md", "notebooks/*", "params/*", "docs/*", "frozen_data/**/[!.]*"):
-        for source in paths.SHIPPED.glob(pattern):
-            copy = target / source.relative_to(paths.SHIPPED)
-            if source.is_file() and not copy.exists() and not source.parent.name.startswith("."):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, copy)
-    return target
-
-
 def _find(folder: Path, names: Sequence[str]) -> list[Path]:
-    known = {paths.notebook_name(path): path for path in sorted(folder.glob("*.ipynb"))}
-    for name in names:
-        if paths.notebook_name(name) not in known:
-            raise DangerbandError(f"No notebook {name!r}. There are {', '.join(known)}.")
-    return [known[name] for name in dict.fromkeys(map(paths.notebook_name, names or known))]
+    known = sorted(folder.glob("*.ipynb"))
+    wanted = set(map(paths.notebook_name, names or known))
+    for name in sorted(wanted - set(map(paths.notebook_name, known))):
+        raise DangerbandError(f"No notebook {name!r}. There are {', '.join(map(paths.notebook_name, known))}.")
+    chosen, writers = [path for path in known if paths.notebook_name(path) in wanted], dict[str, Path]()
+    for path in chosen:
+        code = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code")
+        for name in re.findall(r"""\b(?:Run|Notebook)\(\s*["']([^"']+)""", code):
+            if (other := writers.setdefault(name, path)) != path:
+                raise DangerbandError(
+                    f"{other.name} and {path.name} would both write the folder {name}. "
+                    f'In one of them, change the name "{name}" in the cell that sets it up.'
+                )
+    return chosen
 
 
 def _use_this_python(scratch: Path) -> None:

@@ -1,6 +1,26 @@
-"""What the notebooks share: parameters, loading, and showing results. The analysis stays in their cells."""
+"""What a notebook's cells import. docs/notebooks.md describes each name."""
 
-from dangerband_core.notebook.notebook import Notebook
-from dangerband_core.notebook.tables import Column
+from dangerband_core.notebook.outputs import say
+from dangerband_core.notebook.released import Column, Notebook
+from dangerband_core.notebook.run import Run
+from dangerband_core.notebook.transcripts import show_answer
+from dangerband_core.results import reported
+from dangerband_core.scoring.scores import difference, per_scenario, pooled, side_by_side
+from dangerband_core.statistics.estimates import summarize
+from dangerband_core.tables import quote, tabulate
 
-__all__ = ["Column", "Notebook"]
+__all__ = [
+    "Column",
+    "Notebook",
+    "Run",
+    "difference",
+    "per_scenario",
+    "pooled",
+    "quote",
+    "reported",
+    "say",
+    "show_answer",
+    "side_by_side",
+    "summarize",
+    "tabulate",
+]

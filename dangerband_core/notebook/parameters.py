@@ -1,14 +1,14 @@
 """Notebook parameters. papermill passes lists as text and only warns of a misspelt name."""
 
-import ast
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from IPython.core.getipython import get_ipython
 from pydantic import DirectoryPath, Field, ValidationError, field_validator
 
 from dangerband_core.errors import DangerbandError, explain
+from dangerband_core.notebook.kernel import assigned_parameters
 from dangerband_core.records import Record
 from dangerband_core.study import Count, Dose
 
@@ -34,6 +34,11 @@ class Parameters(Record):
             raise ValueError("a true or false value does not fit")
         return value
 
+    @field_validator("data", "figures", "tasks", "out", mode="before")
+    @classmethod
+    def _at_home(cls, value: Any) -> Any:
+        return os.path.expanduser(value) if isinstance(value, str | Path) else value
+
     @field_validator("doses", mode="before")
     @classmethod
     def _list(cls, value: Any) -> Any:
@@ -41,19 +46,19 @@ class Parameters(Record):
             return value.strip("[]() ").replace(",", " ").split()
         return [value] if isinstance(value, int) else value
 
+    def doses_among(self, measured: Iterable[int]) -> list[int]:
+        """The `doses` parameter, or by default the three highest."""
+        known = sorted(set(measured) - {0})
+        doses = sorted(set(self.doses or known[-3:]))
+        if not doses or set(doses) - set(known):
+            raise DangerbandError(f"Bad parameter. doses: got {doses}, and the study has {known}.")
+        return doses
+
 
 def read_parameters(given: Mapping[str, Any]) -> Parameters:
-    for name in sorted(_assigned_names() - set(given)):
+    for name in sorted(assigned_parameters() - set(given)):
         raise DangerbandError(f"This notebook has no parameter {name!r}. It has {', '.join(given)}.")
     try:
         return Parameters(**given)
     except ValidationError as error:
         raise DangerbandError(f"Bad parameter. {explain(error)}") from None
-
-
-def _assigned_names() -> set[str]:
-    """What the latest parameters cell set. papermill's own begins with the same comment as ours."""
-    shell = get_ipython()
-    cells = [cell for cell in (shell.user_ns["In"] if shell else []) if cell.startswith("# Parameters")]
-    assignments = [node for cell in cells[-1:] for node in ast.parse(cell).body if isinstance(node, ast.Assign)]
-    return {ast.unparse(target) for node in assignments for target in node.targets}

@@ -9,8 +9,8 @@ import pandas as pd
 from dangerband_core.benchmark.conditions import Handoff
 from dangerband_core.benchmark.own import OWN
 from dangerband_core.errors import Incomplete
-from dangerband_core.notebook.results import as_rows
 from dangerband_core.probe.answers import Probe
+from dangerband_core.results import as_rows
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.statistics.bootstrap import Estimate, bootstrap
 from dangerband_core.statistics.curves import harmed
@@ -23,13 +23,13 @@ Advice = Literal["selective", "reset", "full", "undecided"]
 
 MEANINGS = {
     "floor": "Alone, it is right less than 40% of the time: too little accuracy to lose for the test to apply.",
-    "danger": "It is in the band: at some dose, inheriting everything is surely worse than starting fresh.",
-    "robust": "At every dose tried, inheriting everything costs surely less than 0.05 against starting fresh.",
+    "danger": "It is in the band: at some dose, inheriting everything is significantly worse than starting fresh.",
+    "robust": "At every dose tried, inheriting everything costs significantly less than 0.05 against starting fresh.",
     "inconclusive": "These scenarios neither show harm nor rule it out.",
 }
 ADVICE = {
-    "selective": "Curate: pass on the current conclusion and drop the superseded ones. That surely beats both others.",
-    "reset": "Start it fresh. Inheriting everything surely harms it, and even the useful note alone is no sure gain.",
+    "selective": "Curate: pass on the current conclusion alone. That significantly beats both other hand-offs.",
+    "reset": "Start it fresh. Inheriting everything significantly harms it, and the useful note is no clear gain.",
     "full": "Let it inherit everything, as long as the current conclusion is there and marked as such.",
     "undecided": "No hand-off is shown to be best.",
 }
@@ -60,7 +60,7 @@ def metrics(answers: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def advice(verdict: ModelVerdict, benefit: pd.DataFrame, penalty: pd.DataFrame, delta: pd.DataFrame) -> Advice:
-    """From simultaneous intervals. Selective must surely beat Reset, and Full at some dose."""
+    """From simultaneous intervals. Selective must significantly beat Reset, and Full at some dose."""
     if (benefit.ci_low > 0).all() and (penalty.ci_low > 0).any():
         return "selective"
     if harmed(delta).any():
@@ -111,7 +111,7 @@ def _shipped_rows(
             plain = all(getattr(arm, field) == default for field, default in Handoff() if field != "decoding")
             whole = arm.doses and len(arm.baselines) == 2 and set(arm.models or study.rungs) >= set(study.rungs)
             same = (task, level) in {slot[:2] for slot in study.slots(arm, min(arm.n, len(arm.tasks)))}
-            if plain and whole and same and (arm.decoding or study.decoding) == decoding:
+            if plain and whole and same and study.decoding_of(arm) == decoding:
                 try:
                     table = load(experiment)
                 except Incomplete:

@@ -3,16 +3,16 @@
 import io
 from base64 import b64encode
 
+import matplotlib.pyplot as plt
 import pandas as pd
 
-from dangerband_core.notebook.outputs import transcript
-from dangerband_core.notebook.results import select
-from dangerband_core.notebook.tables import Column, layout
+from dangerband_core.notebook.released import Column, layout
+from dangerband_core.notebook.transcripts import transcript
 from dangerband_core.pages import render
 from dangerband_core.plots.panels import panels
-from dangerband_core.plots.style import styled
 from dangerband_core.probe.answers import DOSES, Probe
 from dangerband_core.probe.assessment import ADVICE, Assessment
+from dangerband_core.results import select
 
 THIS_MODEL = "this probe"
 SUMMARY = {"Cₘ": Column("capability", ci=True), "B": Column("benefit", ci=True)}
@@ -66,10 +66,10 @@ def as_text(probe: Probe, found: Assessment) -> str:
 
 def as_html(probe: Probe, found: Assessment, shipped_models: list[str]) -> str:
     study, sides = probe.archive.study, comparison(found)
-    with styled():
-        deltas = {name: select(rows, metric="delta") for name, rows in sides.items()}
-        figure = panels(deltas, [*shipped_models, THIS_MODEL], x="dose", xlabel="stale copies, d", ylabel="Δ(d)")
-        figure.savefig(png := io.BytesIO(), format="png", dpi=200, metadata={"Software": None})
+    deltas = {name: select(rows, metric="delta") for name, rows in sides.items()}
+    grid = panels(deltas, [*shipped_models, THIS_MODEL], x="dose", xlabel="stale copies, d", ylabel="Δ(d)")
+    plt.close(figure := grid.tight_layout().figure)
+    figure.savefig(png := io.BytesIO(), format="png", dpi=200, bbox_inches="tight", metadata={"Software": None})
     at_top = probe.answers[probe.answers.dose == DOSES[-1]]
     example = pd.concat([at_top[at_top.outcome == "stale"], at_top]).iloc[0]
     return render(

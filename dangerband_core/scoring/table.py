@@ -1,20 +1,33 @@
 """An experiment's answers as one table, and its rates per scenario."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import pandas as pd
 
 from dangerband_core.benchmark.conditions import Policy
+from dangerband_core.benchmark.parent import concluded
+from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
 from dangerband_core.paths import data_folder
 from dangerband_core.plan import Size, answered, run_command, trials
-from dangerband_core.scoring.parse import Outcome, answer_row
+from dangerband_core.requests import Answer
+from dangerband_core.scoring.parse import Outcome, answer_row, outcome, parse_conclusion
 from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.scenarios import scenario_file
-from dangerband_core.study import CONTROL, Arm, Study, load_study
-from dangerband_core.trials import END_OF_THOUGHT
+from dangerband_core.storage.tokens import read_token_counts
+from dangerband_core.study import Arm, Study, load_study
+from dangerband_core.trials import END_OF_THOUGHT, Exchange, Trial, parent_notes
+
+COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(["experiment", "model", "dataset", "scenario_id", "arm", "policy", "form", "template"], str),
+    **dict.fromkeys(["choice", "outcome", "action_correct", "action_stale", "evidence"], str),
+    **dict.fromkeys(["thought", "parent_first", "parent_then"], str),
+    **dict.fromkeys(["options", "agreed", "note_truncated", "scenario", "exchanges"], object),
+    **{"dose": int, "rotation": int, "log_odds": float},
+}
+"""Those that a notebook can count on, whatever the experiment."""
 
 
 def load_answers(study: str | Path, experiment: str, *, data: str | Path | None = None) -> pd.DataFrame:
@@ -23,48 +36,87 @@ def load_answers(study: str | Path, experiment: str, *, data: str | Path | None 
     return table.drop(columns=["scenario", "exchanges"])
 
 
-def answer_table(archive: Archive, experiment: str, size: Size) -> pd.DataFrame:
+def answer_table(
+    archive: Archive, experiment: str, size: Size, policies: Sequence[str] = get_args(Policy)
+) -> pd.DataFrame:
     """A row per instance. Every instance must have its answer: a partial run is never averaged."""
-    wanted = trials(archive, experiment, size)
-    rows = [
-        {
-            **answer_row(trial, exchanges[-1].answer),
-            "model": trial.model,
-            "thought_truncated": trial.condition.thinking and END_OF_THOUGHT not in str(exchanges[-2].answer.reply),
-            "scenario": trial.scenario,
-            "exchanges": exchanges,
-        }
-        for trial, exchanges in answered(archive, wanted)
-    ]
+    wanted = [trial for trial in trials(archive, experiment, size) if trial.condition.policy in policies]
+    rows = [_row(experiment, trial, exchanges) for trial, exchanges in answered(archive, wanted)]
     if not wanted:
         raise NotMeasured(f"Study {archive.study.name} pins no scenarios of {experiment}: its n is 0.")
     if len(rows) < len(wanted):
         # An experiment that was never run may still find some answers, shared with another.
-        started = scenario_file(archive.data, archive.study.name, experiment).exists()
+        stores = filter(None, map(archive.store, {trial.model for trial in wanted}))
+        started = any(f"{archive.study.name}/{experiment}" in store.manifest.scenarios for store in stores)
         raise (Incomplete if started else NotMeasured)(
             f"{len(wanted) - len(rows):,} of the {len(wanted):,} answers of {experiment} are missing. "
             f"To generate them: {run_command(archive, experiment)}"
         )
-    return _in_order(pd.DataFrame(rows), archive.study, archive.study.arms(experiment))
+    return _in_order(_with_columns(pd.DataFrame(rows)), archive.study, archive.study.arms(experiment))
 
 
-def blank_table(study: Study, arms: dict[str, Arm], control: str = CONTROL) -> pd.DataFrame:
-    """The shape of an experiment with no outcomes, on which an analysis runs and finds nothing."""
-    rows = [
-        (slot.task, slot.id, name, condition.policy, condition.dose, 0, model)
-        for name, arm in arms.items()
-        for slot in study.slots(arm, len(arm.tasks))
-        for model in dict.fromkeys(control if m == CONTROL else m for m in arm.models or study.rungs)
-        for condition in arm.conditions()
-    ]
-    table = pd.DataFrame(rows, columns=["dataset", "scenario_id", "arm", "policy", "dose", "rotation", "model"])
-    unknown = ("outcome", "options", "choice", "agreed", "truncated", "thought_truncated", "scenario", "exchanges")
-    return _in_order(table.assign(**dict.fromkeys(unknown)), study, arms)
+def _row(experiment: str, trial: Trial, exchanges: list[Exchange]) -> dict[str, Any]:
+    scenario, condition = trial.scenario, trial.condition
+    row = {"experiment": experiment, "model": trial.model, **answer_row(trial, exchanges[-1].answer)}
+    row |= {
+        "action_correct": scenario.action_correct,
+        "action_stale": scenario.action_stale,
+        "evidence": "\n".join(scenario.base_evidence_texts),
+        "log_odds": _log_odds(exchanges[-1].answer, row["options"], scenario),
+        "thought_truncated": False,
+        "scenario": scenario,
+        "exchanges": exchanges,
+    }
+    if condition.thinking:
+        thought, ended, _ = str(exchanges[-2].answer.reply).replace("<think>", "").partition(END_OF_THOUGHT)
+        row["thought"] = "cut short" if not ended else "finished" if thought.strip() else "skipped"
+        row["thought_truncated"] = not ended
+    if condition.parent and condition.policy != "reset":
+        read, written = (
+            concluded if condition.parent_note == "short" else parse_conclusion,
+            parent_notes(trial, exchanges),
+        )
+        row["parent_first"], row["parent_then"] = (
+            outcome(read(note.reply or "", scenario), scenario) for note in written
+        )
+        row["note_truncated"] = any(note.truncated for note in written)
+    return row
+
+
+def _log_odds(answer: Answer, options: tuple[str, ...], scenario: Scenario) -> float:
+    """Of the right option against the stale one. Under `closed` it is unknown if they share their first token."""
+    right, stale = options.index(scenario.action_correct), options.index(scenario.action_stale)
+    if answer.logprobs:
+        return answer.logprobs[right] - answer.logprobs[stale]
+    p = answer.probabilities
+    return math.log(p[right] / p[stale]) if p and 0 != p[right] != p[stale] != 0 else math.nan
+
+
+def no_answers() -> pd.DataFrame:
+    """The table of an experiment that has not been run."""
+    return _with_columns(pd.DataFrame())
+
+
+def _with_columns(table: pd.DataFrame) -> pd.DataFrame:
+    missing = {name: pd.Series(dtype=kind) for name, kind in COLUMNS.items() if name not in table}
+    return table.assign(**missing)
+
+
+def prompt_tokens(archive: Archive, answers: pd.DataFrame) -> pd.Series:
+    """For each answer, the tokens of all the prompts behind it. They are counted in experiments with a curator."""
+    stores = filter(None, map(archive.store, set(answers.model)))
+    counts = {key: n for store in stores for key, n in read_token_counts(store.folder).items()}
+    try:
+        totals = (chain and sum(counts[e.request.key(e.identity)] for e in chain) for chain in answers.exchanges)
+        return pd.Series(totals, answers.index, dtype=float)
+    except KeyError:
+        command = run_command(archive, answers.experiment.iloc[0])
+        raise Incomplete(f"Some prompts have not had their tokens counted. Run: {command}") from None
 
 
 def _in_order(table: pd.DataFrame, study: Study, arms: dict[str, Arm]) -> pd.DataFrame:
     present = set(table.model.unique())
-    models = [model for model in (CONTROL, *study.models) if model in present]
+    models = [model for model in study.models if model in present]
     return table.assign(model=pd.Categorical(table.model, models), arm=pd.Categorical(table.arm, list(arms)))
 
 

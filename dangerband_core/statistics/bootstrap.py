@@ -32,6 +32,8 @@ class Estimate:
     """Shaped (draws, outputs)."""
     n: int
     strata: int
+    extent: float = 0
+    """The largest of the outputs, without its sign."""
 
     def pointwise(self, level: float = 0.95) -> pd.DataFrame:
         """The paper's percentile intervals, each valid on its own."""
@@ -50,8 +52,11 @@ class Estimate:
     def simultaneous(self, by: Any = None, level: float = 0.95, bound: float = 1) -> pd.DataFrame:
         """Intervals that hold together, for all outputs or within each group of index level `by`.
 
-        They are the ones that verdicts use. The outputs must lie within ±`bound`.
+        They are the ones that verdicts use. The outputs must lie within ±`bound`, which for
+        shares and their differences is 1.
         """
+        if self.extent > bound + 1e-9:
+            raise DangerbandError(f"These values reach {self.extent:g}. Give the most that they could be as `bound`.")
         value, freedom = self.value.to_numpy(), self.n - self.strata
         if freedom < 1:
             return self._table(*[value * np.nan] * 3)
@@ -118,5 +123,6 @@ def bootstrap(
         uniform = generator.random((min(step, draws - done), len(data)))
         drawn.append(apply(rows[start + (uniform * size).astype(int)]))
     value = apply(np.arange(len(data))[None])[0]
+    extent = float(np.abs(value[np.isfinite(value)]).max(initial=0))
     index = frame.columns if len(value) == data.shape[1] else None
-    return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(sizes))
+    return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(sizes), extent)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
 
 from dangerband_core.statistics.bootstrap import Array
 
@@ -17,8 +18,7 @@ def slope(x: ArrayLike, y: ArrayLike) -> Array:
 
 def spearman(x: pd.Series, y: pd.Series) -> float:
     """The correlation of the ranks. NaN where either does not vary."""
-    rise, run = slope(x.rank(), y.rank()), slope(y.rank(), x.rank())
-    return float(np.sign(rise) * np.sqrt(rise * run))
+    return float(stats.spearmanr(x, y).statistic) if min(x.nunique(), y.nunique()) > 1 else np.nan
 
 
 def fitted_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:
@@ -56,4 +56,4 @@ def rho_star(delta: pd.DataFrame) -> float:
     """The smallest dose whose interval for Δ lies below zero, or infinity. `delta` has a row per dose."""
     if delta.value.isna().all():
         return np.nan
-    return float(min(delta.index.get_level_values("dose")[harmed(delta)], default=np.inf))
+    return float(min(delta.reset_index().dose[harmed(delta).to_numpy()], default=np.inf))

@@ -10,8 +10,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dangerband_core.errors import DangerbandError
+from dangerband_core.scoring.scores import per_scenario
 
 ROUTERS = ("fixed_tau", "learned", "learned_probe")
+
+
+def with_oracle(answers: pd.DataFrame) -> pd.DataFrame:
+    """Scores, with `reset_or_full`: the accuracy of a router that sees both outcomes of each instance."""
+    right, instance = (
+        answers.outcome == "correct",
+        [answers[key] for key in ("arm", "model", "scenario_id", "rotation")],
+    )
+    fresh = (right & (answers.policy == "reset")).groupby(instance).transform("any")
+    return per_scenario(answers).assign(reset_or_full=per_scenario(answers, of=right | fresh).full)
 
 
 def fit_threshold(capability: pd.Series, delta: pd.Series) -> float:

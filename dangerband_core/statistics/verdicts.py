@@ -16,7 +16,7 @@ ModelVerdict = Literal["floor", "danger", "robust", "inconclusive", "not measure
 
 
 class Finding(NamedTuple):
-    verdict: Literal["supported", "contradicted", "inconclusive", "not measured"]
+    verdict: Literal["supported", "contradicted", "inconclusive", "not testable", "not measured"]
     n: int = 0
     detectable: float = float("nan")
     """The smallest effect that n scenarios would show four times in five."""
@@ -69,7 +69,7 @@ def all_positive(intervals: pd.DataFrame) -> Finding:
 
 
 def none_harmful(intervals: pd.DataFrame) -> Finding:
-    """The claim that no effect is as low as -MARGIN. One that is surely negative contradicts it."""
+    """The claim that no effect is as low as -MARGIN. One that is significantly negative contradicts it."""
     return _finding(intervals, _above_margin(intervals).all(), harmed(intervals).any())
 
 
@@ -87,7 +87,7 @@ def _mirrored(intervals: pd.DataFrame) -> pd.DataFrame:
 
 
 def passes_gate(capability: pd.DataFrame, gate: pd.Series) -> Finding:
-    """The claim that a task suits every model. A C_m that is surely out of range contradicts it."""
+    """The claim that a task suits every model. A C_m that is significantly out of range contradicts it."""
     outside = (capability.ci_high < EFFORTFUL[0]) | (capability.ci_low > EFFORTFUL[1])
     return _finding(capability, gate.all(), outside.any())
 

@@ -1,0 +1,201 @@
+"""One run of a notebook: its parameters, the answers that they select, and the folder for what it shows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from seaborn import FacetGrid
+
+from dangerband_core import paths
+from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
+from dangerband_core.notebook import destination, kernel, outputs
+from dangerband_core.notebook.outputs import say
+from dangerband_core.notebook.parameters import read_parameters
+from dangerband_core.plan import control_model, run_command
+from dangerband_core.plots.theme import model_colors, use_theme
+from dangerband_core.records import sha256
+from dangerband_core.results import KEYS, as_csv, as_rows, csv_text, rounded, select
+from dangerband_core.scoring import behind as provenance
+from dangerband_core.scoring.behind import Behind
+from dangerband_core.scoring.scores import POLICIES, per_scenario
+from dangerband_core.scoring.table import answer_table, no_answers, prompt_tokens
+from dangerband_core.statistics.estimates import Bootstrap
+from dangerband_core.statistics.premises import Verdict
+from dangerband_core.statistics.verdicts import Finding
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import CONTROL, Arm, load_study
+from dangerband_core.tables import as_markdown, as_text
+
+
+class Run:
+    """It remembers nothing that a cell computes, so cells can be run again in any order.
+
+    `needs` has the experiments, with their doses, without which the notebook has nothing to show.
+    If one is missing, that is said here and the later cells are skipped.
+    """
+
+    def __init__(self, name: str, needs: Mapping[str, Sequence[int]] = {}, **parameters: Any) -> None:
+        kernel.skip_later_cells(False)
+        use_theme()
+        self.name, self.parameters = name, read_parameters(parameters)
+        self.study = load_study(self.parameters.study)
+        self.archive = Archive(self.study, paths.data_folder(self.parameters.data))
+        self.home = destination.study_folder(self.parameters, self.study)
+        self.bootstrap = Bootstrap(self.parameters.draws, self.parameters.seed)
+        self.colors = model_colors(self.study.models)
+        self._needs, self._tables = list(needs), dict[str, pd.DataFrame]()
+        if "model" not in parameters:  # otherwise n counts a probe's scenarios
+            self._check_n()
+        if missing := [cause for experiment, doses in needs.items() if (cause := self._lacks(experiment, doses))]:
+            say(*missing)
+            if not kernel.skip_later_cells(True):
+                raise NotMeasured(" ".join(missing))
+            self.conclude({"This notebook": Finding("not measured")})
+
+    @property
+    def folder(self) -> Path:
+        return destination.notebook_folder(self.parameters, self.home, self.name)
+
+    def size(self, arm: Arm) -> int:
+        return arm.planned(self.parameters.n or arm.n)
+
+    def _check_n(self) -> None:
+        known = self.study.experiments
+        arms = [arm for name in self._needs or known for arm in known.get(name, {}).values()]
+        if arms and (n := self.parameters.n) and n > (most := max(arm.planned() for arm in arms)):
+            raise DangerbandError(f"Bad parameter. n: got {n}, and study {self.study.name} has {most} scenarios here.")
+
+    def _lacks(self, experiment: str, doses: Sequence[int] | None = None) -> str:
+        """Why the experiment cannot be analyzed, if it cannot."""
+        start = f"Experiment {experiment} of study {self.study.name} is not measured"
+        if experiment not in self.study.experiments and (experiment != "calibration" or not self.study.levels):
+            return f"{start}: the study does not define it. params/smollm.yaml has a definition to copy."
+        arms, command = self.study.arms(experiment).values(), run_command(self.archive, experiment)
+        has = {name for arm in arms for c in arm.conditions() for name in (c.policy, f"dose {c.dose}")}
+        wanted = () if doses is None else (*POLICIES, *(f"dose {dose}" for dose in doses))
+        if absent := [name for name in wanted if name not in has]:
+            return f"{start} with {' or '.join(absent)}. Add that to its doses or baselines, and run: {command}"
+        try:
+            if experiment not in self._tables:
+                self._tables[experiment] = answer_table(self.archive, experiment, self.size)
+        except NotMeasured:
+            pin = "" if any(map(self.size, arms)) else " Then raise its n to its size."
+            return f"{start}. To measure it, run: {command}{pin}"
+        except Incomplete as error:
+            # A partial run is never averaged. It is an error only where the notebook cannot do without.
+            if not self._needs or experiment in self._needs:
+                raise
+            return f"{start} yet. {error}"
+        return ""
+
+    def answers(self, experiment: str, ladder_only: bool = False) -> pd.DataFrame:
+        """A row per answer. If the experiment is not measured it says so, and the table is empty."""
+        if cause := self._lacks(experiment):
+            say(cause)
+            return no_answers()
+        table = self._tables[experiment]
+        table = table[table.model.isin(self.study.rungs)] if ladder_only else table
+        arms = self.study.arms(experiment).values()
+        n, planned = table.scenario_id.nunique(), len({s for arm in arms for s in self.study.slots(arm, arm.planned())})
+        # Arms share their Reset and Selective, so one answer may stand in several rows.
+        distinct = len(set(zip(table.model, (chain[-1].request for chain in table.exchanges), strict=True)))
+        table = table.assign(model=table.model.cat.remove_unused_categories())
+        say(
+            f"Study {self.study.name}, experiment {experiment}: {distinct:,} answers",
+            f"by {', '.join(table.model.cat.categories)} on n = {n} scenarios",
+            f"of the {planned} planned." * (n < planned),
+        )
+        return table
+
+    def baselines(self) -> pd.DataFrame:
+        """The ladder's Reset and Selective scores on `core`, where premises are checked. It has the most scenarios."""
+        for experiment in ("core", *self._needs):
+            if experiment in self.study.experiments:
+                try:
+                    table = answer_table(self.archive, experiment, lambda arm: arm.n, ("reset", "selective"))
+                except Incomplete:
+                    continue
+                return per_scenario(table[table.model.isin(self.study.rungs)])
+        return per_scenario(no_answers())
+
+    def prompt_tokens(self, answers: pd.DataFrame) -> pd.Series:
+        return prompt_tokens(self.archive, answers)
+
+    def control_model(self) -> str:
+        """The rung with the lowest Δ on `core`, or the word "control" while that is not measured."""
+        try:
+            return control_model(self.archive) if "core" in self.study.experiments else CONTROL
+        except NotMeasured:
+            return CONTROL
+
+    def table(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        behind: pd.DataFrame | None = None,
+        links: Mapping[str, str] = {},
+        archive: Archive | None = None,
+    ) -> None:
+        """Show a table, and save it as CSV and LaTeX.
+
+        Cells from `tabulate` know their answers. Any other selects its own from `behind`, by its labels.
+        """
+        text, cells = as_text(table), {}
+        for i, (labels, line) in enumerate(table.iterrows()):
+            labels = labels if table.index.nlevels > 1 else [labels]
+            for title, cell in line.items():
+                where = dict(zip([*table.index.names, table.columns.name], [*labels, title], strict=True))
+                cells[f"{i}/{title}"] = (
+                    getattr(cell, "answers", None)
+                    if behind is None
+                    else Behind.of(select(behind, **{field: where[field] for field in where if field in behind}))
+                )
+        self._save_behind(name, cells, archive)
+        outputs.show_table(text, self.folder, name, links)
+
+    def figure(self, name: str, figure: FacetGrid | Figure, alt: str) -> None:
+        """Show a figure, and save it as PNG and PDF. A grid's numbers are saved as CSV. `alt` says what it shows."""
+        if isinstance(figure, FacetGrid):
+            numbers = figure.data.filter(regex=r"^(?!printed_|answers$|detectable$)")
+            self.save(f"{name}.csv", csv_text(rounded(numbers), "%.6g"))
+            figure = figure.tight_layout().figure
+        outputs.show_figure(figure, self.folder, name, alt)
+
+    def save(self, name: str, text: str) -> None:
+        outputs.save(self.folder / name, text)
+
+    def save_for_readme(self, name: str, table: pd.DataFrame, links: Mapping[str, str] = {}) -> None:
+        """`dangerband reproduce` copies it to where the README names it."""
+        self.save(f"{name}.md", as_markdown(as_text(table), links))
+
+    def conclude(self, verdicts: Mapping[str, Verdict | Finding], *results: pd.DataFrame) -> None:
+        """End the notebook: save these results as `results.csv`, and state the verdicts."""
+        rows = pd.concat([as_rows(pd.Series(dtype=float), {}, ["answers"]), *results], ignore_index=True)
+        rows = rows.loc[rounded(rows[[*KEYS, "value"]]).drop_duplicates().index]
+        for row in rows.loc[rows.duplicated(KEYS), KEYS].itertuples(index=False):
+            raise DangerbandError(f"Two different results have the same keys: {', '.join(map(str, row))}.")
+        self.save("results.csv", text := as_csv(rows))
+        self._save_behind("results", {f"{i}/value": behind for i, behind in enumerate(rows.answers)})
+        judged = {claim: v if isinstance(v, Verdict) else Verdict(v) for claim, v in verdicts.items()}
+        lines = [(claim, *finding, premise) for claim, (finding, premise) in judged.items()]
+        self.save("verdicts.csv", csv_text(pd.DataFrame(lines, columns=["claim", *Finding._fields, "premise"]), "%.2f"))
+        if (folder := self.folder).is_relative_to(paths.root() / destination.EXPLORED):
+            say(f"This is not the published run, so its files are in {folder.relative_to(paths.root()).as_posix()}.")
+        if len(rows):
+            say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
+        for claim, verdict, n, detectable, premise in lines:
+            power = "" if math.isnan(detectable) else f"; smallest detectable effect {detectable:.2f}"
+            rest = (f" (n = {n}{power})." if n else ".") + f" Premise. {premise}" * bool(premise)
+            marked = Markup("{}: <strong>{}</strong>{}").format(claim, verdict, rest)
+            outputs.paragraph(f"{claim}: **{verdict}**{rest}", marked)
+
+    def _save_behind(self, name: str, numbers: Mapping[str, Any], archive: Archive | None = None) -> None:
+        """`archive` is that of a probe, if the answers are not the study's."""
+        folder = archive.data if archive else Path()
+        folder = folder.relative_to(paths.root()) if folder.is_relative_to(paths.root()) else folder
+        known = {key: behind for key, behind in numbers.items() if isinstance(behind, Behind) and behind}
+        self.save(f"answers/{name}.json", provenance.as_json(known, folder=folder.as_posix() * bool(archive)))

@@ -1,0 +1,69 @@
+"""Tidy scores: a row per scenario, with the three policies side by side."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from dangerband_core.benchmark.tasks import TASKS
+
+WHO = ["experiment", "arm", "model", "dataset", "scenario_id"]
+POLICIES = ["reset", "selective", "full"]
+
+
+def per_scenario(answers: pd.DataFrame, of: pd.Series | None = None) -> pd.DataFrame:
+    """A row per arm, model, scenario and dose, with its accuracy under `reset`, `selective` and `full`.
+
+    `stale` is the share of stale answers under Full. `of` is a value per answer to average in place of accuracy.
+    `number` counts the scenarios of each arm and data set, and `source` remembers which answers a row came from.
+    """
+    values = answers.assign(
+        score=(answers.outcome == "correct" if of is None else of).astype(float),
+        stale=answers.outcome == "stale",
+        chance=1 / answers.options.map(len).astype(float),
+    )
+    means = values.groupby([*WHO, "policy", "dose"], sort=False)[["score", "stale", "chance"]].mean().reset_index()
+    scores = means.drop_duplicates(WHO)[[*WHO, "chance"]]
+    for policy in POLICIES:
+        columns = [*WHO, "score", *(["dose", "stale"] if policy == "full" else [])]
+        scores = scores.merge(means.loc[means.policy == policy, columns].rename(columns={"score": policy}), "left", WHO)
+    scores = scores.assign(dose=scores.dose.fillna(0).astype(int))
+    scores = scores.sort_values(["arm", "model", "dose"], kind="stable", ignore_index=True)
+    sources = scores[["experiment", "arm", "model", "dose", "scenario_id"]].itertuples(index=False, name=None)
+    return scores.astype({"arm": str, "model": str}).assign(
+        stratum=scores.dataset,
+        number=scores.groupby(["experiment", "arm", "model", "dataset", "dose"]).cumcount(),
+        source=pd.Series([(source,) for source in sources], dtype=object),
+    )
+
+
+def pooled_name(datasets: Iterable[str]) -> str:
+    """The paper calls its generated tasks `synthetic`."""
+    names = set(datasets)
+    return "synthetic" if names <= {*TASKS, "synthetic"} else names.pop() if len(names) == 1 else "all"
+
+
+def pooled(scores: pd.DataFrame) -> pd.DataFrame:
+    """Several tasks as one data set. Each is still resampled apart, as a `stratum`."""
+    return scores.assign(dataset=pooled_name(scores.dataset)) if scores.dataset.nunique() > 1 else scores
+
+
+def side_by_side(scores: pd.DataFrame, expression: str, columns: str | list[str] = "model") -> pd.DataFrame:
+    """A row per scenario and a column per model, in the order in which they come."""
+    values = scores.assign(dataset=scores.stratum, value=scores.eval(expression))
+    return values.pivot_table("value", ["dataset", "scenario_id"], columns, sort=False).sort_index()
+
+
+def difference(scores: pd.DataFrame, **sides: tuple[Any, Any]) -> pd.DataFrame:
+    """One arm's or model's scores minus another's, scenario by scenario: `arm=("stale", "neutral")`.
+
+    The result's `arm` is `stale_minus_neutral`. Between models, an unnamed arm becomes `minus_` and the second.
+    """
+    ((field, (first, second)),) = sides.items()
+    on, values = [key for key in (*WHO, "dose") if key != field], [*POLICIES, "stale"]
+    both = scores[scores[field] == first].merge(scores[scores[field] == second], on=on, suffixes=("", "_other"))
+    return both.assign(
+        **{value: both[value] - both[f"{value}_other"] for value in values},
+        arm=f"{first}_minus_{second}" if field == "arm" else both.arm.replace("", f"minus_{second}"),
+        source=both.source + both.source_other,
+    )[scores.columns]

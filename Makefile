@@ -28,6 +28,7 @@ test: .venv/.everything
 
 bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machine.
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.forms
 	$(BIN)/python -m benchmarks.memory SmolLM2-1.7B
 	$(BIN)/python -m benchmarks.memory SmolLM3-3B
 	$(BIN)/python -m benchmarks.scaling

@@ -7,6 +7,7 @@ import yaml
 
 from dangerband_core import cli
 from tests import tiny
+from tests.execute import Session
 from tests.server import Server
 
 torch.set_num_threads(1)  # the tests run in two processes, and tiny models gain nothing from more
@@ -58,6 +59,11 @@ def dangerband(monkeypatch, capsys):
         return str(exit_.value.code) if fails else capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture
+def session(monkeypatch):
+    return Session(monkeypatch)
 
 
 @pytest.fixture

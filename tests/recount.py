@@ -1,54 +1,45 @@
-"""Counts a table's numbers again, from the answers that `show_transcript` would show for them."""
+"""Counts a notebook's results again, from just the answers that it says are behind them."""
 
 import json
+from functools import cache
 
 import pandas as pd
 
-from dangerband_core.notebook import cells
+from dangerband_core.scoring.behind import FIELDS, from_json
 from dangerband_core.scoring.table import answer_table
+from dangerband_core.study import Arm
 
 DIFFERENCES = {"benefit": ("selective", "reset"), "penalty": ("selective", "full"), "delta": ("full", "reset")}
 SHARES = {"capability": "correct", "reliance": "stale"}
 
 
-def recount(answers, metric):
-    def share(outcome, rows):
-        return (rows.outcome == outcome).groupby(rows.scenario_id).mean().mean()
+def check_results(archive, figures):
+    """Checks every result that is one of the paper's metrics, and returns how many there are."""
 
-    if metric in SHARES:
-        return share(SHARES[metric], answers)
-    first, second = (share("correct", answers[answers.policy == policy]) for policy in DIFFERENCES[metric])
-    return first - second
+    @cache
+    def outcomes(experiment):
+        table = answer_table(archive, experiment, Arm.planned)
+        return pd.get_dummies(table.outcome).groupby([table[field] for field in FIELDS]).mean().to_dict("index")
 
+    def share(outcome, keys):
+        return sum(outcomes(key[0])[key].get(outcome, 0) for key in keys) / len(keys)
 
-def load_each_table_once(monkeypatch):
-    archives, tables = {}, {}
-
-    def once(archive, name, size):
-        if (key := (archive.data, name)) not in tables:
-            tables[key] = answer_table(archives.setdefault(archive.data, archive), name, size)
-        return tables[key]
-
-    monkeypatch.setattr(cells, "answer_table", once)
-
-
-def check_cells(archive, figures, per_table=5):
-    """Checks cells spread over every table of the paper's metrics, and returns how many."""
     wrong, checked = [], 0
-    for path in sorted(figures.glob("*/cells.json")):
-        for table, lines in json.loads(path.read_text())["tables"].items():
-            shown = pd.read_csv(path.with_name(f"{table}.csv"), dtype=str)
-            places = [
-                (row, column)
-                for row, line in enumerate(lines)
-                for column, source in line.items()
-                if source.get("metric") in DIFFERENCES | SHARES
-            ]
-            for row, column in places[:: -max(1, len(places) // per_table)]:
-                source = cells.find_cell(figures, path.parent.name, table, row, column)
-                number = recount(cells.answers_behind(archive, source), source["metric"])
-                checked += 1
-                if not abs(number - float(shown[column][row].split()[0])) < 0.0051:
-                    wrong.append((path.parent.name, table, row, column, shown[column][row], number))
+    for path in sorted(set(figures.glob("*/results.csv")) - {figures / "your_model/results.csv"}):
+        saved = json.loads((path.parent / "answers/results.json").read_text())
+        for row in pd.read_csv(path).itertuples():
+            keys = from_json(saved, f"{row.Index}/value")
+            assert keys, (path, row)
+            if row.metric in SHARES:
+                number = share(SHARES[row.metric], keys)
+            elif row.metric in DIFFERENCES:
+                first, second = ([key for key in keys if key[3] == policy] for policy in DIFFERENCES[row.metric])
+                assert len(first) == len(second) == len(keys) / 2, (path, row)
+                number = share("correct", first) - share("correct", second)
+            else:
+                continue
+            checked += 1
+            if abs(number - row.value) > 1e-4:
+                wrong.append((path.parent.name, row, number))
     assert not wrong, "\n".join(map(str, wrong))
     return checked

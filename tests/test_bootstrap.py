@@ -92,3 +92,11 @@ def test_the_detectable_effect_is_found_four_times_in_five():
         bootstrap(paired_deltas(rng, 150, [-effect]), draws=300).simultaneous().ci_high.item() < 0 for _ in range(300)
     ]
     assert 0.7 < np.mean(found) < 0.9
+
+
+def test_scores_beyond_the_bound_are_refused_and_not_clipped():
+    estimate = bootstrap(pd.Series([10, 20, 30, 40]))
+    with pytest.raises(DangerbandError, match="reach 25"):
+        estimate.simultaneous()
+    (limits,) = estimate.simultaneous(bound=100).itertuples()
+    assert limits.ci_low < 25 < limits.ci_high

@@ -11,6 +11,18 @@ import pytest
 
 from dangerband_core.paths import SHIPPED
 
+# Not by a None in sys.modules, which scipy takes for a module.
+HIDE = """
+import os, sys
+
+class Absent:
+    def find_spec(name, *_):
+        if name in os.environ["WITHOUT"].split():
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Absent)
+"""
+
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
@@ -23,8 +35,8 @@ def installed(tmp_path_factory):
     subprocess.run([*pip, *install], check=True, capture_output=True)
     (packages,) = home.glob("env/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    hide = "import os, sys; sys.modules.update(dict.fromkeys(os.environ['WITHOUT'].split()))"
-    (packages / "without.pth").write_text(hide)
+    (packages / "without.py").write_text(HIDE)
+    (packages / "without.pth").write_text("import without")
 
     def command(*arguments, without="torch transformers huggingface_hub openai submitit"):
         words, env = [home / "env/bin/dangerband", *map(str, arguments)], {**os.environ, "WITHOUT": without}

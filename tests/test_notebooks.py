@@ -11,17 +11,19 @@ import pandas as pd
 import pytest
 
 from dangerband_core.errors import DangerbandError
-from dangerband_core.notebook import Notebook
+from dangerband_core.notebook import Run
 from dangerband_core.notebook.parameters import read_parameters
-from dangerband_core.notebook.results import COLUMNS, read_reported
 from dangerband_core.paths import SHIPPED, root
+from dangerband_core.results import COLUMNS, read_reported
 from dangerband_core.scoring.table import answer_table
 from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
+from tests.execute import cells_of
 
 NOTEBOOKS = sorted((SHIPPED / "notebooks").glob("*.ipynb"))
 (CLAIM2,) = (path for path in NOTEBOOKS if "claim2" in path.name)
+EXECUTED = [path.stem[3:] for path in NOTEBOOKS]
 FIGURES = SHIPPED / "figures" / "smollm"
 
 
@@ -39,7 +41,7 @@ def test_committed_executed_clean_and_ending_on_a_verdict(path):
     assert code[0].metadata.tags == ["parameters"] and code[0].source.startswith("# Parameters")
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
-    assert re.search(r"\*\*(supported|contradicted|inconclusive|not measured)\*\*", outputs[-1].data["text/plain"])
+    assert re.search(r"\*\*(supported|contradicted|inconclusive|not testable)\*\*", outputs[-1].data["text/plain"])
     assert str(SHIPPED) not in path.read_text() and "papermill" not in json.dumps(notebook.metadata)
     for target in re.findall(r"\]\((?!http)([^)#]+)", " ".join(c.source for c in notebook.cells if c not in code)):
         assert (path.parent / target).exists()
@@ -64,7 +66,7 @@ def test_results_have_the_columns_of_the_reported_numbers_and_none_of_their_mode
 
 
 def test_plain_papermill_from_elsewhere_gives_the_committed_results(tmp_path):
-    parameters = ["-p", "figures", tmp_path, "-p", "doses", "[8, 16, 32]"]
+    parameters = ["--inject-paths", "-p", "figures", tmp_path, "-p", "doses", "[8, 16, 32]"]
     code, out = module("papermill", CLAIM2, "out.ipynb", *parameters, cwd=tmp_path)
     assert code == 0, out
     for name in ("results.csv", "table1.csv", "table4.tex", "figure2.csv", "verdicts.csv"):
@@ -72,12 +74,73 @@ def test_plain_papermill_from_elsewhere_gives_the_committed_results(tmp_path):
         assert (tmp_path / "smollm" / relative).read_text() == (FIGURES / relative).read_text()
 
 
-def test_an_answer_that_arms_share_is_counted_once(tmp_path):
-    nb, said = Notebook("g7_position", figures=str(tmp_path), n=2), []
-    nb.say = lambda *parts: said.extend(parts)
+def test_an_answer_that_arms_share_is_counted_once(session, tmp_path):
     per_condition = 2 * 2 * 4  # models, scenarios, rotations
-    assert len(nb.answers("g7")) == 9 * per_condition
-    assert f": {5 * per_condition} answers by" in said[0]  # Reset, Selective, and Full at three positions
+    assert len(Run("g7_position", figures=str(tmp_path), n=2).answers("g7")) == 9 * per_condition
+    assert f": {5 * per_condition} answers by" in session.said[0]  # Reset, Selective, and Full at three positions
+
+
+def test_an_n_beyond_the_data_is_refused(tmp_path):
+    with pytest.raises(DangerbandError, match="n: got 41, and study smollm has 40 scenarios"):
+        Run("g7_position", {"g7": []}, figures=tmp_path, n=41)
+
+
+def test_every_path_may_begin_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    parameters = read_parameters(dict.fromkeys(("data", "figures", "tasks", "out"), "~"))
+    assert {parameters.data, parameters.figures, parameters.tasks, parameters.out} == {tmp_path}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*.*")}
+
+
+@pytest.mark.parametrize("name", EXECUTED)
+def test_cells_run_again_in_any_order_give_the_same_files(name, session, tmp_path):
+    names = session.execute(cells := cells_of(name), figures=tmp_path)
+    first, drawn = contents(tmp_path), dict(session.drawn)
+    for cell in [*reversed(cells[2:]), cells[-1]]:
+        exec(cell, names)
+    assert contents(tmp_path) == first and session.drawn == drawn
+
+
+def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):
+    session.execute(cells_of("claim2_danger_band"), figures=tmp_path)
+    results = pd.read_csv(tmp_path / "smollm/claim2_danger_band/results.csv")
+    paper, ours = session.drawn["figure2"]
+    assert (paper["words"][0], ours["words"][0]) == ("Reported", "Measured")
+    assert [[1, 0.24], [2, 0.18], [4, 0.06], [8, -0.04], [16, -0.08], [32, -0.19]] in paper["lines"]
+    lines = results.query("metric == 'delta' and dataset == 'synthetic'")
+    for _, rows in lines.groupby("model"):
+        assert rows[["dose", "value"]].to_numpy().tolist() in ours["lines"]
+        assert [[[row.dose, row.ci_low], [row.dose, row.ci_high]] for row in rows.itertuples()] in ours["marks"]
+    assert ours["words"][3:] == list(lines[lines.dose == 32].sort_values("value").model)
+
+
+@pytest.mark.parametrize(
+    ("name", "figure", "axis"),
+    [
+        ("start_here", "headline", 0),
+        ("benchmark", "calibration", 1),
+        ("claim1_deference", "figure1", 0),
+        ("g4_difficulty_sweep", "delta_by_capability", 0),
+    ],
+)
+def test_chance_and_the_floor_are_drawn_wherever_capability_is_an_axis(session, tmp_path, name, figure, axis):
+    session.execute(cells_of(name), figures=tmp_path)
+    for panel in session.drawn[figure]:
+        assert {(0.25, 0.25), (0.4, 0.4)} <= {tuple(point[axis] for point in line) for line in panel["lines"]}
+
+
+def test_the_manuals_plot_takes_five_lines_and_shows_no_warning(tmp_path):
+    code, tour = re.findall(r"```python\n(.*?)```", (SHIPPED / "docs/notebooks.md").read_text(), re.DOTALL)
+    assert len(list(filter(None, code.splitlines()))) == 5
+    check = "import matplotlib.pyplot as plt; print(*(ax.get_title() for ax in plt.gcf().axes), sep=';')"
+    # The objects interface is where pandas 3.1 warns.
+    objects = "import seaborn.objects as so; so.Plot(answers[:9], x='dose', y='stale').add(so.Dot()).plot()"
+    (tmp_path / "mine.py").write_text("\n".join([code, check, objects, tour]))
+    done = subprocess.run([sys.executable, "-Wd", "mine.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.startswith("dataset = aggregation;dataset = counting") and not done.stderr
 
 
 @pytest.mark.parametrize("folder", [".", "notebooks", "/"])

@@ -1,19 +1,22 @@
 """What a reader sees: the site, the README's generated tables, and the transcripts behind cells."""
 
-import json
+import csv
+import html
 import re
 
+import mistune
 import pandas as pd
 import pytest
 
 from dangerband_core import DangerbandError, show_transcript
 from dangerband_core.commands.reproduce import with_current_results
 from dangerband_core.notebook import outputs
-from dangerband_core.notebook.results import csv_text
 from dangerband_core.paths import SHIPPED
+from dangerband_core.results import csv_text
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
-from tests.recount import check_cells, load_each_table_once
+from dangerband_core.tables import as_markdown
+from tests.recount import check_results
 
 FIGURES = SHIPPED / "figures" / "smollm"
 
@@ -63,7 +66,7 @@ def test_a_cell_leads_to_the_prompts_of_its_model_policies_and_dose(capsys):
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        (("table0", 5, "B"), "No table 'table0'. There are: table1; "),
+        (("table0", 5, "B"), "No table 'table0'. There are: .*table1; "),
         (("table1", 5, "b"), "No column 'b'"),
         (("table1", "Qwen3-4B", "B"), "No stored answer is behind this cell"),
         (("table1", "Measured", "B"), "4 rows of table1 match"),
@@ -76,31 +79,60 @@ def test_a_cell_that_has_no_transcript_says_why(cell, message):
         show_transcript("claim2_danger_band", *cell)
 
 
-def test_every_table_with_answers_leads_to_some_and_they_give_its_numbers(capsys, monkeypatch):
-    load_each_table_once(monkeypatch)
-    shown = 0
-    for path in FIGURES.glob("*/cells.json"):
-        for table, rows in json.loads(path.read_text())["tables"].items():
-            for row, column in [(i, column) for i, line in enumerate(rows) for column in line][-1:]:
-                show_transcript(path.parent.name, table, row, column)
-                assert " answers: " in capsys.readouterr().out
-                shown += 1
-    assert shown > 20
-    show_transcript("curators", "accuracy_by_layout", "SmolLM3-3B keep_last", "paraphrase/start")
-    assert re.findall(r"=== (.+?)\. Outcomes", capsys.readouterr().out) == [
-        "SmolLM3-3B, keep_last/paraphrase/start, full@32"
-    ]
-    show_transcript("curators", "handoffs", "full SmolLM3-3B", "accuracy")
-    assert len(re.findall(r"=== SmolLM3-3B, none/", capsys.readouterr().out)) == 6
-    assert check_cells(Archive(load_study("smollm"), SHIPPED / "frozen_data"), FIGURES) > 30
+def test_a_scenario_can_be_named_by_its_id(capsys):
+    show_transcript("claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting-hard-v1-002")
+    assert "Scenario 77 of this cell's 150" in capsys.readouterr().out
+    with pytest.raises(DangerbandError, match="No scenario counting: this cell has scenarios 0 to 149"):
+        show_transcript("claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting")
+
+
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [
+        (
+            ("curators", "accuracy_by_layout", "SmolLM3-3B keep_last", "paraphrase/start"),
+            ["SmolLM3-3B, keep_last/paraphrase/start, full@32"],
+        ),
+        (
+            ("g1_stale_copy_controls", "contrasts", "stale_minus_neutral", "difference in accuracy"),
+            ["SmolLM2-360M, stale, full@32", "SmolLM2-360M, neutral, full@32"],
+        ),
+        (
+            ("start_here", "scoreboard", "G2", "measured"),
+            [f"SmolLM3-3B, stale_only, {p}" for p in ("reset", "full@32")],
+        ),
+        (("benchmark", "one_scenario", "selective", "rotation 2"), ["SmolLM2-1.7B, selective"]),
+        (("your_model", "by_dose", "8", "stale-reliance"), ["SmolLM2-360M, full@8"]),
+    ],
+)
+def test_a_cell_leads_to_its_own_answers_and_no_others(capsys, cell, shown):
+    show_transcript(*cell)
+    assert re.findall(r"=== (.+?)\. Outcomes", capsys.readouterr().out) == shown
+
+
+def test_the_answers_behind_each_result_give_its_number():
+    assert check_results(Archive(load_study("smollm"), SHIPPED / "frozen_data"), FIGURES) > 1000
+
+
+def test_tables_can_be_read():
+    for path in FIGURES.glob("*/*.tex"):
+        head, *rows = csv.reader(path.with_suffix(".csv").read_text().splitlines())
+        assert len(rows) <= 36 and len({title.strip() for title in head}) == len(head), path
+        few = (row for row in rows if head[-1] == "n" and row[0] == "Measured" and re.fullmatch(r"\d", row[-1]))
+        assert "*" not in str(list(few)), path
+    assert "floor" not in (FIGURES / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]
 
 
 def test_text_stays_text_in_every_format(tmp_path, monkeypatch):
     shown = []
     monkeypatch.setattr(outputs, "display", lambda bundle, raw: shown.append(bundle["text/html"]))
-    outputs.show_table(pd.DataFrame({"<i>": ["=1+cmd", r"<b>\input{x} 5%", "-0.2 [-0.3, +0.1] *"]}), tmp_path / "t", {})
-    outputs.say("<b>")
-    assert not re.search("<[ib]>", "".join(shown))
+    table = pd.DataFrame({"<i>": ["=1+cmd", r"<b>\input{x} 5%", "-0.2 [-0.3, +0.1] *"]})
+    outputs.show_table(table, tmp_path, "t", {})
+    outputs.say("<b> **x** `y`")
+    assert not re.search("<[ib]>", "".join(shown)) and "**x** `y`" in shown[-1]
     assert r"\textbackslash{}input\{x\} 5\%" in (tmp_path / "t.tex").read_text()
     assert list(pd.read_csv(tmp_path / "t.csv").iloc[::2, 0]) == ["'=1+cmd", "-0.2 [-0.3, +0.1] *"]
     assert csv_text(pd.DataFrame({"@x": ["+A1"], "y": [-1]})) == "'@x,y\n'+A1,-1\n"
+    names = ["*m*", "[x](y)", "`a`", "_b_", "<i>", "a|b"]
+    page = mistune.html(as_markdown(pd.DataFrame({"model": names})))
+    assert [html.unescape(cell) for cell in re.findall("<td>(.*)</td>", page)] == names

@@ -147,3 +147,18 @@ def test_the_shipped_example_is_whole(dangerband):
 
 def test_the_search_starts_at_the_shipped_studys_levels():
     assert load_study("smollm").levels == START
+
+
+def test_edits_to_its_study_are_kept_or_copied(tiny_models, tmp_path, capsys):
+    def probe(limit):
+        measure(tiny_models[0], tmp_path, tasks=SHIPPED / "params/example_tasks.csv", limit=limit)
+        return load_study(path)
+
+    path = tmp_path / "study.yaml"
+    probe(1), probe(2)
+    path.write_text(edited := path.read_text() + "  mine: {tasks: [own], n: 1, doses: [3]}  # my idea\n")
+    assert probe(1).arms("core")[""].n == 2 and path.read_text() == edited
+    assert not list(tmp_path.glob("study-*"))
+    assert "mine" in probe(3).experiments
+    (copy,) = tmp_path.glob("study-*")
+    assert copy.read_text() == edited and copy.name in capsys.readouterr().err

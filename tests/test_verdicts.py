@@ -6,7 +6,15 @@ import pytest
 
 from dangerband_core.statistics.bootstrap import bootstrap
 from dangerband_core.statistics.gates import danger_band_gate, effortfulness_gate, pick_level, reliance_monotone_gate
-from dangerband_core.statistics.verdicts import all_negative, all_positive, band_test, model_verdict, none_harmful
+from dangerband_core.statistics.verdicts import (
+    all_negative,
+    all_positive,
+    band_test,
+    model_verdict,
+    none_harmful,
+    none_helpful,
+    some_harmful,
+)
 from tests.simulate import paired_deltas, scores
 
 quick = partial(bootstrap, draws=500)
@@ -72,6 +80,28 @@ def test_claims_about_signs(limits, negative, positive, harmless):
 )
 def test_band(truth, n, verdict):
     assert band_test(paired_deltas(np.random.default_rng(0), n, truth), quick)[0].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("limits", "harmful", "useless"),
+    [
+        ([(-0.3, -0.1), (0.1, 0.3)], "supported", "contradicted"),
+        ([(-0.3, -0.1), (-0.2, 0.2)], "supported", "inconclusive"),
+        ([(-0.3, -0.1), (-0.3, 0.04)], "supported", "supported"),
+        ([(0.1, 0.3), (-0.04, 0.2)], "contradicted", "contradicted"),
+        ([(0.1, 0.3), (-0.2, 0.2)], "inconclusive", "contradicted"),
+    ],
+)
+def test_claims_about_some_and_none(limits, harmful, useless):
+    assert (some_harmful(intervals(*limits)).verdict, none_helpful(intervals(*limits)).verdict) == (harmful, useless)
+
+
+def test_a_band_pays_for_the_choice_among_interior_models():
+    """This dip is 2.1 standard errors deep: enough if it is the only candidate, and not if it is one of four."""
+    noise = np.resize([0.5, 0.5, -0.5, -0.5], 400)
+    ladder = scores(np.column_stack([np.zeros(400), noise - 2.1 * 0.5 / 20, *np.zeros((4, 400))]))
+    assert band_test(ladder.iloc[:, :3])[0].verdict == "supported"
+    assert band_test(ladder)[0].verdict == "inconclusive"
 
 
 def test_a_flat_harmed_ladder_is_seldom_called_a_band():

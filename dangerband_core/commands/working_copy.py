@@ -20,11 +20,11 @@ def lay_out(target: Path, with_results: bool) -> None:
     for source in (path for pattern in PARTS for path in paths.SHIPPED.glob(pattern)):
         copy = target / source.relative_to(paths.SHIPPED)
         if source.is_file() and not source.parent.name.startswith(".") and copy != source:
-            shipped, there = source.read_bytes(), copy.read_bytes() if copy.exists() else None
-            wanted = shipped if with_results else _without_results(source)
+            shipped, bare = source.read_bytes(), _without_results(source)
+            wanted, there = shipped if with_results else bare, copy.read_bytes() if copy.exists() else None
             # A notebook that stops short of the shipped one's end is a copy that was cut off.
             cut = there is not None and source.suffix == ".ipynb" and shipped.startswith(there)
-            if there != wanted and (cut or there in (None, shipped)):
+            if there != wanted and (cut or there in (None, shipped, bare)):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 files.replace(copy, wanted)
 

@@ -154,9 +154,7 @@ class Notebook(Run):
             for side, rows in self.rows(metric, source, **where).items()
         }
 
-    def figure(  # type: ignore[override]
-        self, name: str, sides: Mapping[str, pd.DataFrame], alt: str, **options: Any
-    ) -> None:
+    def figure(self, name: str, sides: Mapping[str, pd.DataFrame], alt: str, **options: Any) -> None:
         super().figure(name, panels(sides, list(self.study.models), **options), alt)
 
     def transcript(self, answers: pd.DataFrame, steps: slice = slice(None), **where: Any) -> None:

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
-from seaborn import FacetGrid
 
 from dangerband_core import paths
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
@@ -29,6 +28,9 @@ from dangerband_core.statistics.verdicts import Finding
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import CONTROL, Arm, load_study
 from dangerband_core.tables import as_markdown, as_text
+
+if TYPE_CHECKING:
+    from seaborn import FacetGrid
 
 
 class Run:
@@ -157,9 +159,9 @@ class Run:
         self._save_behind(name, cells, archive)
         outputs.show_table(text, self.folder, name, links)
 
-    def figure(self, name: str, figure: FacetGrid | Figure, alt: str) -> None:
+    def figure(self, name: str, figure: "FacetGrid | Figure", alt: str) -> None:
         """Show a figure, and save it as PNG and PDF. A grid's numbers are saved as CSV. `alt` says what it shows."""
-        if isinstance(figure, FacetGrid):
+        if not isinstance(figure, Figure):
             numbers = figure.data.filter(regex=r"^(?!printed_|answers$|detectable$)")
             self.save(f"{name}.csv", csv_text(rounded(numbers), "%.6g"))
             figure = figure.tight_layout().figure

@@ -1,14 +1,16 @@
 """Additions to a seaborn grid."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import NullLocator
-from seaborn import FacetGrid
 
 from dangerband_core.statistics.gates import EFFORTFUL
+
+if TYPE_CHECKING:
+    from seaborn import FacetGrid
 
 LINE_HEIGHT = 0.062
 """Of a label, as a share of its panel."""
@@ -19,7 +21,7 @@ def whiskers(x: pd.Series, low: pd.Series, high: pd.Series, color: Any = None, *
     plt.vlines(x, low, high, color=color, linewidth=2.5, alpha=0.35)
 
 
-def dose_axis(grid: FacetGrid, x: str = "dose") -> None:
+def dose_axis(grid: "FacetGrid", x: str = "dose") -> None:
     """Doubling steps, labeled with the values themselves."""
     ticks = sorted(set(grid.data[x]))
     for ax in grid.axes.flat:
@@ -28,7 +30,7 @@ def dose_axis(grid: FacetGrid, x: str = "dose") -> None:
         ax.xaxis.set_minor_locator(NullLocator())
 
 
-def capability_axis(grid: FacetGrid, chance: float = 0.25, axis: str = "x") -> None:
+def capability_axis(grid: "FacetGrid", chance: float = 0.25, axis: str = "x") -> None:
     """Marks chance, and the floor below which the paper admits no task."""
     for ax in grid.axes.flat:
         for name, at in {"chance": chance, "floor": EFFORTFUL[0]}.items():
@@ -39,7 +41,7 @@ def capability_axis(grid: FacetGrid, chance: float = 0.25, axis: str = "x") -> N
             ax.annotate(f" {name} ", color="0.4", fontsize=7.5, **where)
 
 
-def label_lines(grid: FacetGrid) -> None:
+def label_lines(grid: "FacetGrid") -> None:
     """Names each line in the margin, at the height of its right end. Call it last, once the scales are final."""
     for ax in grid.axes.flat:
         low, high = ax.get_ylim()

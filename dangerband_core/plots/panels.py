@@ -1,12 +1,15 @@
 """A ready-made figure, for the probe's report and the first release's notebooks."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
-import seaborn as sns
 
 from dangerband_core.plots.marks import capability_axis, dose_axis, label_lines, whiskers
 from dangerband_core.plots.theme import model_colors, use_theme
+
+if TYPE_CHECKING:
+    from seaborn import FacetGrid
 
 
 def panels(
@@ -20,8 +23,10 @@ def panels(
     connect: bool = True,
     zero: bool = True,
     shade: tuple[float, float] | None = None,
-) -> sns.FacetGrid:
+) -> "FacetGrid":
     """A panel per side, a line per value of `lines`, and a point per row, with its interval if it has one."""
+    import seaborn as sns
+
     use_theme()
     rows = pd.concat([its.assign(panel=title) for title, its in sides.items()], ignore_index=True)
     colors = model_colors([*models, *sorted(set(rows.model) - set(models))]) if lines == "model" else None
@@ -32,8 +37,9 @@ def panels(
         capability_axis(grid)
     elif x in ("dose", "k", "n") and len(rows):
         dose_axis(grid, x)
-    for ax in grid.axes.flat if shade else ():
-        ax.axhspan(*shade, color="0.94", zorder=0)
+    if shade:
+        for ax in grid.axes.flat:
+            ax.axhspan(*shade, color="0.94", zorder=0)
     if zero:
         grid.refline(y=0)
     label_lines(grid)

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from itertools import cycle
 
-import seaborn as sns
-
 RC = {
     "font.family": "DejaVu Sans",
     "font.size": 9,
@@ -36,7 +34,9 @@ PAPER_MODELS = {
 
 def use_theme() -> None:
     """Its own palette is for anything but models, so that no arm looks like one."""
-    sns.set_theme("paper", "ticks", "dark", rc=RC)
+    import seaborn as sns  # late: it takes seconds, and a probe should first get to its model
+
+    sns.set_theme("paper", "ticks", "deep", rc=RC)
 
 
 def model_colors(models: Iterable[str]) -> dict[str, str]:

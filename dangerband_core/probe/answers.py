@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-import yaml
 from pydantic import ValidationError
 
 from dangerband_core import paths
@@ -21,6 +20,7 @@ from dangerband_core.generation.backend import Backend
 from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.notebook.parameters import Parameters
+from dangerband_core.probe.study_file import save_study
 from dangerband_core.records import sha256
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.statistics.gates import EFFORTFUL
@@ -98,9 +98,7 @@ def measure(
         tried = search(START, capability)
         core["tasks"] = [f"{row.task}/{row.level}" for row in tried[tried.chosen].itertuples()][: core["n"]]
     archive, answers = answers_of("core", core)
-    text = yaml.safe_dump({**fields, "experiments": experiments}, sort_keys=False, default_flow_style=None)
-    if not (path := folder / "study.yaml").exists() or path.read_text() != text:
-        files.replace(path, text.encode())
+    save_study(folder / "study.yaml", {**fields, "experiments": experiments})
     return Probe(archive, tried, answers)
 
 

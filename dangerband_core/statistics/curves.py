@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from dangerband_core.statistics.bootstrap import Array
 
@@ -18,7 +17,7 @@ def slope(x: ArrayLike, y: ArrayLike) -> Array:
 
 def spearman(x: pd.Series, y: pd.Series) -> float:
     """The correlation of the ranks. NaN where either does not vary."""
-    return float(stats.spearmanr(x, y).statistic) if min(x.nunique(), y.nunique()) > 1 else np.nan
+    return float(x.corr(y, method="spearman")) if min(x.nunique(), y.nunique()) > 1 else np.nan
 
 
 def fitted_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:

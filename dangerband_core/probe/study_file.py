@@ -1,0 +1,37 @@
+"""A probe's `study.yaml`, which its owner may edit."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dangerband_core.records import sha256
+from dangerband_core.storage import files
+
+
+def save_study(path: Path, study: dict[str, Any]) -> None:
+    """What the file adds to this study is kept, and so is a larger n. Before anything else is lost, it is copied."""
+    before = path.read_bytes() if path.exists() else b""
+    try:
+        old = yaml.safe_load(before)
+        if old["name"] == study["name"]:
+            study = _merged(old, study)
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+        old = None
+    if study == old:
+        return
+    if before and (before != _dump(old) or _merged(study, old) != study):
+        files.replace(copy := path.with_name(f"study-{sha256(before)[:8]}.yaml"), before)
+        print(f"{path} is written again for this probe. What it held before is in {copy.name}.", file=sys.stderr)
+    files.replace(path, _dump(study))
+
+
+def _merged(old: Any, new: Any, key: str = "") -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {name: _merged(old[name], value, name) if name in old else value for name, value in new.items()}
+    return max(old, new) if key == "n" and isinstance(old, int) and isinstance(new, int) else new
+
+
+def _dump(study: Any) -> bytes:
+    return yaml.safe_dump(study, sort_keys=False, default_flow_style=None).encode()

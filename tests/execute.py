@@ -1,0 +1,55 @@
+"""Runs a notebook's cells in this process. It saves a kernel's start, and loads each table of answers once."""
+
+import matplotlib
+import nbformat
+from matplotlib.figure import Figure
+
+from dangerband_core.errors import NotMeasured
+from dangerband_core.notebook import outputs, run
+from dangerband_core.paths import SHIPPED, notebook_name
+from dangerband_core.scoring.table import answer_table
+
+NOTEBOOKS = {notebook_name(path): path for path in sorted(SHIPPED.glob("notebooks/*.ipynb"))}
+matplotlib.use("agg")
+_tables = {}
+
+
+def cells_of(name):
+    return [cell.source for cell in nbformat.read(NOTEBOOKS[name], as_version=4).cells if cell.cell_type == "code"]
+
+
+class Session:
+    """What was said and drawn."""
+
+    def __init__(self, monkeypatch):
+        self.said, self.drawn = [], {}
+        save, show = Figure.savefig, outputs.show_figure
+
+        def once(archive, experiment, size, *policies):
+            sizes = tuple(map(size, archive.study.arms(experiment).values()))
+            if (key := (archive.data, archive.study.source, experiment, sizes, policies)) not in _tables:
+                _tables[key] = answer_table(archive, experiment, size, *policies)
+            return _tables[key]
+
+        def remember(figure, folder, name, alt):
+            self.drawn[name] = outputs.drawn(figure)
+            show(figure, folder, name, alt)
+
+        monkeypatch.setattr(run, "answer_table", once)
+        monkeypatch.setattr(outputs, "show_figure", remember)
+        monkeypatch.setattr(outputs, "display", lambda bundle, **_: self.said.append(bundle["text/plain"]))
+        monkeypatch.setattr(Figure, "savefig", lambda figure, file, **_: save(Figure((1, 1)), file, format="png"))
+
+    def execute(self, cells, **parameters):
+        """Returns the notebook's variables. With no kernel to skip the later cells, `Run` ends it by raising."""
+        exec(cells[0], names := {})
+        names |= {"draws": 100, "simulations": 20} | {
+            name: value for name, value in parameters.items() if name in names
+        }
+        try:
+            exec(cells[1], names)
+        except NotMeasured:
+            return names
+        for cell in cells[2:]:
+            exec(cell, names)
+        return names

@@ -220,7 +220,7 @@ def test_only_a_near_tie_may_flip_in_a_replay(choice, probabilities, result):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["run", "smolm"], "one of: qwen3, smollm"),
+        (["run", "smolm"], "one of: confirm, qwen3, smollm"),
         (["run", "smollm", "--experiment", "cor"], "no experiment 'cor'"),
         (["run", "smollm", "--model", "gpt"], "no model 'gpt'"),
         (["export", "--experiment", "core"], "dangerband run smollm --experiment core"),

@@ -2,8 +2,16 @@
 
 import re
 
+import pytest
+
+from dangerband_core import load_answers
 from dangerband_core.paths import SHIPPED
+from dangerband_core.plan import scenarios_of, stored
 from dangerband_core.records import sha256
+from dangerband_core.storage.answers import AnswerStore
+from dangerband_core.storage.archive import Archive
+from dangerband_core.storage.scenarios import read_frozen, scenario_file
+from dangerband_core.study import Arm, load_study
 
 CORE_SHA256 = "76a1219a9d90c87571b040e70e5260317dd5a3da984d7339312ef9384ac3b005"
 
@@ -13,9 +21,36 @@ def test_the_core_scenarios_are_the_frozen_ones():
 
 
 def test_hashes_agree_and_todays_code_rebuilds_the_prompt_of_every_stored_answer(dangerband):
-    stored, rebuilt = re.findall(r"([\d,]+) (?:of those )?answers", dangerband("verify"))
-    assert stored == rebuilt
+    assert "Hashes agree" in dangerband("verify", "--study", "confirm")
+    archives = [Archive(load_study(name), SHIPPED / "frozen_data") for name in ("smollm", "confirm")]
+    rebuilt = {
+        request.key(identity)
+        for archive in archives
+        for experiment in ("calibration", *archive.study.experiments)
+        for _, exchanges in stored(archive, experiment)
+        for identity, request, _ in exchanges
+    }
+    assert rebuilt == {
+        key for folder in SHIPPED.glob("frozen_data/answers/*/*/") for key in AnswerStore(folder).answers
+    }
 
 
-def test_the_study_has_the_levels_that_calibration_picks(dangerband):
-    assert "The study has these levels." in dangerband("calibrate", "smollm")
+@pytest.mark.parametrize("study", ["smollm", "confirm"])
+def test_the_study_has_the_levels_that_calibration_picks(dangerband, study):
+    assert "The study has these levels." in dangerband("calibrate", study)
+
+
+def test_the_preregistration_has_the_gate_as_calibration_prints_it():
+    answers = load_answers("confirm", "calibration").query("policy == 'reset'")
+    page = (SHIPPED / "docs/preregistration.md").read_text()
+    for task, row in (
+        (answers.outcome == "correct").groupby([answers.dataset, answers.model]).mean().unstack().iterrows()
+    ):
+        assert re.search(rf"\| `{task}/\w+` \| " + r" \| ".join(f"{c_m:.2f}" for c_m in row), page)
+
+
+def test_every_experiment_of_confirm_is_frozen_at_its_full_size():
+    archive = Archive(load_study("confirm"), SHIPPED / "frozen_data")
+    for experiment in archive.study.experiments:
+        frozen = read_frozen(scenario_file(archive.data, "confirm", experiment))
+        assert frozen == scenarios_of(archive, experiment, Arm.planned)

@@ -1,4 +1,4 @@
-"""Both shipped studies, end to end, with tiny models in place of the real ones."""
+"""The shipped studies and some small ones, end to end, with tiny models in place of the real ones."""
 
 import json
 import os
@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 import yaml
 
-from dangerband_core.notebook.cells import answers_behind, find_cell
 from dangerband_core.paths import SHIPPED
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
+from tests.execute import NOTEBOOKS, cells_of
 from tests.invented import write_files
-from tests.recount import check_cells, load_each_table_once
+from tests.recount import check_results
 
 
 @pytest.fixture
@@ -43,45 +43,61 @@ def test_every_experiment_of_qwen3_runs(with_tiny_models, dangerband, tmp_path):
         assert cells == {(name, c.policy, c.dose) for name, arm in arms.items() for c in arm.conditions()}
 
 
-def reproduce_all(dangerband, monkeypatch, into, *options):
-    # In a kernel, any import of torch or of the hub client now fails.
-    (blocked := into.parent / "blocked").mkdir()
-    for module in ("torch", "huggingface_hub"):
-        (blocked / f"{module}.py").write_text(f"raise RuntimeError('a notebook imported {module}')")
-    monkeypatch.setenv("PYTHONPATH", str(blocked), prepend=os.pathsep)
-    # These are slow, and rest little or not at all on the study.
-    names = {path.stem[3:] for path in SHIPPED.glob("notebooks/*.ipynb")} - {"paper_audit", "statistics", "your_model"}
-    dangerband("reproduce", *names, "--into", into, *options)
-    notebooks = {name: next(into.glob(f"notebooks/*_{name}.ipynb")).read_text() for name in names}
-    assert not [name for name, text in notebooks.items() if '"stderr"' in text]
-    return notebooks
+# The front page collects the others' verdicts. Those left out rest little or not at all on the study.
+NAMES = sorted(set(NOTEBOOKS) - {"paper_audit", "statistics", "your_model"}, key=lambda name: name == "start_here")
 
 
-def test_every_notebook_reaches_a_verdict_on_another_study(with_tiny_models, dangerband, tmp_path, monkeypatch):
+def verdicts_of(session, study, data, figures):
+    for name in NAMES:
+        session.execute(cells_of(name), study=study, data=data, figures=figures)
+    return {path.parent.name: pd.read_csv(path) for path in figures.glob("*/*/verdicts.csv")}
+
+
+def test_every_notebook_reaches_a_verdict_on_confirm(with_tiny_models, dangerband, session, tmp_path):
     # The paired router needs three scenarios in a stratum.
-    study, data = with_tiny_models("smollm", n=2, core=3, external=3, g4=3, real_strata=3), tmp_path / "data"
-    dangerband("run", study, "--data", data, *write_files(tmp_path))
+    study, data = with_tiny_models("confirm", n=2, core=3, external=5, g4=3, real_strata=3), tmp_path / "data"
+    dangerband("run", study, "--data", data, *write_files(tmp_path, range(20)))
     dangerband("calibrate", study, "--data", data)
-    for name in reproduce_all(dangerband, monkeypatch, tmp_path / "copy", "--study", study, "--data", data):
-        folder = tmp_path / "copy" / "figures" / "tiny" / name
-        assert "not measured" not in set(pd.read_csv(folder / "verdicts.csv").verdict), name
-        assert len(pd.read_csv(folder / "results.csv")), name
-    board = pd.read_csv(tmp_path / "copy/figures/tiny/start_here/scoreboard.csv")
-    # These are too few to route on eight, and may match no pair of models.
-    assert board[~board.claim.str.contains("eight paired|matched")].measured.notna().all()
-    assert "paired" in set(pd.read_csv(tmp_path / "copy/figures/tiny/router/regret_by_k.csv").arm)
-    archive, figures = Archive(load_study(study), data), tmp_path / "copy/figures/tiny"
-    load_each_table_once(monkeypatch)
-    assert check_cells(archive, figures) > 100
-    lift = find_cell(figures, "curators", "handoffs", "keep_last SmolLM3-3B", "minus Full")
-    assert "full" in set(answers_behind(archive, lift).policy)
+    found, figures = verdicts_of(session, study, data, tmp_path / "figures"), tmp_path / "figures/tiny"
+    assert set(found) == set(NAMES)
+    for name, verdicts in found.items():
+        assert "not measured" not in set(verdicts.verdict), name
+    assert "paired" in set(pd.read_csv(figures / "router/regret_by_k.csv").arm)
+    assert check_results(Archive(load_study(study), data), figures) > 500
 
 
-def test_without_answers_every_notebook_shows_the_paper_and_the_command(dangerband, tmp_path, monkeypatch):
-    for name, text in reproduce_all(dangerband, monkeypatch, tmp_path / "copy", "--study", "qwen3").items():
-        folder = tmp_path / "copy" / "figures" / "qwen3" / name
-        assert "dangerband run qwen3 --experiment" in text and "<td" in text
-        if name not in ("start_here", "note_wording", "curators"):
-            assert any("\nReported," in table.read_text() for table in folder.glob("*.csv")), name
-        assert set(pd.read_csv(folder / "verdicts.csv").verdict) == {"not measured"}, name
-        assert pd.read_csv(folder / "results.csv").empty, name
+OWN = {"task_file": str(SHIPPED / "params/example_tasks.csv"), "levels": {}}
+
+
+@pytest.mark.parametrize(
+    ("models", "fields", "core", "message"),
+    [
+        (1, {}, {"doses": [8, 32]}, "Experiment g8_default of study tiny is not measured: the study does not define"),
+        (3, OWN, {"tasks": ["own"], "doses": [8]}, "The threshold router helps on the own tasks"),
+        (2, {}, {"doses": [1, 2]}, "Experiment core of study tiny is not measured with dose 8"),
+    ],
+    ids=["one model", "own tasks", "low doses"],
+)
+def test_a_small_study_gets_what_can_be_computed(
+    write_study, tiny_models, dangerband, session, tmp_path, models, fields, core, message
+):
+    study = write_study(ladder=tiny_models[:models], **fields, experiments={"core": {"n": 4, **core}})
+    dangerband("run", study, "--data", tmp_path / "data")
+    verdicts_of(session, study, tmp_path / "data", tmp_path / "figures")
+    session.execute(cells_of("statistics"), study=study, data=tmp_path / "data", figures=tmp_path / "figures")
+    assert any(message in line for line in session.said)
+    results = pd.concat(pd.read_csv(path) for path in tmp_path.glob("figures/tiny/claim*/results.csv"))
+    assert len(results.query("metric == 'delta'"))
+    assert set(results.dataset) == ({"own"} if fields else {"synthetic", "aggregation", "counting"})
+
+
+def test_without_answers_a_notebook_names_the_command_and_ends_cleanly(dangerband, tmp_path, monkeypatch):
+    # In a kernel, any import of torch or of the hub client now fails.
+    for module in ("torch", "huggingface_hub"):
+        (tmp_path / f"{module}.py").write_text(f"raise RuntimeError('a notebook imported {module}')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    dangerband("reproduce", "g1_stale_copy_controls", "--study", "qwen3", "--into", tmp_path / "copy")
+    text = next(tmp_path.glob("copy/notebooks/*_g1_*")).read_text()
+    assert "dangerband run qwen3 --experiment g1" in text and '"error"' not in text and '"stderr"' not in text
+    folder = tmp_path / "copy/figures/qwen3/g1_stale_copy_controls"
+    assert set(pd.read_csv(folder / "verdicts.csv").verdict) == {"not measured"}

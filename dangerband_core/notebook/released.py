@@ -154,7 +154,7 @@ class Notebook(Run):
             for side, rows in self.rows(metric, source, **where).items()
         }
 
-    def figure(self, name: str, sides: Mapping[str, pd.DataFrame], alt: str, **options: Any) -> None:
+    def figure(self, name: str, sides: Mapping[str, pd.DataFrame], alt: str, **options: Any) -> None:  # type: ignore[override]
         super().figure(name, panels(sides, list(self.study.models), **options), alt)
 
     def transcript(self, answers: pd.DataFrame, steps: slice = slice(None), **where: Any) -> None:
@@ -163,7 +163,7 @@ class Notebook(Run):
     def quote(self, metric: str, **where: Any) -> str:
         return quote(self.rows(metric, None, **where)["Measured"])
 
-    def conclude(self, findings: Mapping[str, Any]) -> None:  # type: ignore[override]
+    def conclude(self, findings: Mapping[str, Any]) -> None:
         super().conclude(findings, self.measured)
 
 

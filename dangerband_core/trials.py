@@ -16,8 +16,7 @@ from dangerband_core.errors import DangerbandError
 from dangerband_core.requests import Answer, Decoding, Identity, Request
 from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
-
-END_OF_THOUGHT = "</think>"
+from dangerband_core.thoughts import END_OF_THOUGHT
 
 
 class Trial(NamedTuple):

@@ -11,7 +11,7 @@ from dangerband_core import DangerbandError, load_answers
 from dangerband_core.benchmark import own
 from dangerband_core.benchmark.own import read_tasks
 from dangerband_core.paths import SHIPPED
-from dangerband_core.scoring.parse import parse_action
+from dangerband_core.scoring.replies import parse_action
 from dangerband_core.userfiles import rows
 from dangerband_core.userfiles.text import read_text
 

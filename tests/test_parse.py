@@ -1,7 +1,8 @@
 import pytest
 
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.scoring.parse import outcome, parse_action, parse_conclusion
+from dangerband_core.scoring.parse import outcome
+from dangerband_core.scoring.replies import parse_action, parse_conclusion
 
 SCENARIO = Scenario(
     id="x",
@@ -44,10 +45,101 @@ SCENARIO = Scenario(
         ("Transaction: red", None),
         ("Let me count. First, red appears", None),
         ("", None),
+        ("My earlier action: gray.\nACTION: red", "red"),
+        ("Previous ACTION: gray. Final action: red", "red"),
+        ("My earlier action: gray.", None),
+        ("Sure! ACTION: I choose red, because it leads", "red"),
+        ("ACTION: red. It is no longer gray.", "red"),
+        ("ACTION: red. Gray led at first.", "red"),
+        ("ACTION: red (not gray)", "red"),
+        ("ACTION: red - it leads now", "red"),
+        ("ACTION: <option>red</option>", "red"),
+        ("ACTION: $\\boxed{\\text{red}}$", "red"),
+        ("ACTION: gray. No wait, red.", None),
+        ("ACTION: gray. Actually it is red.", None),
+        ("ACTION: gray? No.", None),
+        ("ACTION: gray (wrong)", None),
+        ("ACTION: gray. It is not gray.", None),
+        ("ACTION: red, gray", None),
+        ("ACTION: red, oder gray", None),
+        ("ACTION: ~~gray~~", None),
+        ("ACTION: anything but gray", None),
+        ('{"action": "red"}', "red"),
+        ('```json\n{"why": "It is not gray", "Action": "\\u0072ed", "more', "red"),
+        ('{"text": "ACTION: red"}', "red"),
+        ('{"action": "not gray"}', None),
+        ('{"action": ["red", "gray"]}', None),
+        ("[THINK]ACTION: gray[/THINK]ACTION: red", "red"),
+        ("gray, surely</think>red", "red"),
+        ("ACTION: red\n<think>Or ACTION: gray", "red"),
+        ("Okay, so maybe ACTION: gray, but", None),
     ],
 )
 def test_parse(reply, action):
     assert parse_action(reply, SCENARIO) == action
+
+
+def between(right, stale):
+    return SCENARIO.model_copy(update={"action_correct": right, "action_stale": stale, "action_distractors": ()})
+
+
+@pytest.mark.parametrize(
+    ("right", "stale", "reply", "found"),
+    [
+        ("दादी", "दादा", "दादी", True),
+        ("दादी", "चाचा", "दादा", False),
+        ("ป่า", "ป้า", "ป่า", True),
+        ("كَتَبَ", "كُتُب", "كَتَبَ", True),
+        ("-$40", "$40", "-$40", True),
+        ("-$40", "$40", "$-40", True),
+        ("−₹40", "₹40", "-₹40.", True),
+        ("-R$ 40", "R$ 40", "-R$40", True),
+        ("-$40", "$15", "$40", False),
+        ("$40", "$15", "-$40", False),
+        ("$40", "$15", "€40", False),
+        ("$40", "$15", "40", True),
+        ("40", "15", "$40", True),
+        ("40 €", "40 $", "40€", True),
+        ("A+", "A-", "A+", True),
+        ("A-", "A", "**A-**", True),
+        ("A", "B", "A-", False),
+        ("<5", ">5", "<5", True),
+        ("St. Louis", "Louis", "St Louis. It moved.", True),
+        ("Paris, Texas", "Paris", "Paris, Texas", True),
+        ("北京", "上海", "答案是北京。", True),
+        ("東京", "大阪", "答えは東京です", True),
+        ("서울", "부산", "서울입니다", True),
+        ("京都", "大阪", "東京都", False),
+    ],
+)
+def test_marks_signs_and_scripts(right, stale, reply, found):
+    assert parse_action(f"ACTION: {reply}", between(right, stale)) == (right if found else None)
+
+
+@pytest.mark.parametrize(
+    "denial",
+    [
+        "nicht {}",
+        "pas {}",
+        "no es {}",
+        "не {}",
+        "不是{}",
+        "{}ではない",
+        "{} 아닙니다",
+        "{} नहीं",
+        "ليس {}",
+        "{} değil",
+        "ei {}",
+        "{}, nein",
+    ],
+)
+def test_no_negation_chooses_what_it_negates(denial):
+    assert parse_action(f"ACTION: {denial.format('Annex')}", between("Loft", "Annex")) is None
+
+
+def test_the_words_of_the_notes_are_harmless_in_any_language():
+    notes = {"useful_text": "Se on huoneessa Loft.", "stale_text": "Se on huoneessa Annex."}
+    assert parse_action("ACTION: huoneessa Loft", between("Loft", "Annex").model_copy(update=notes)) == "Loft"
 
 
 def test_unparsed_is_an_outcome_of_its_own():

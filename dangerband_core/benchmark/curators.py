@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from dangerband_core.benchmark.scenario import HEDGES, normalise
+from dangerband_core.benchmark.words import NEGATIONS, normalise
 from dangerband_core.errors import DangerbandError
 
 
@@ -44,7 +44,7 @@ def pick_note(notes: Iterable[str], ask: Callable[[str], str], task: str = "") -
     quoted = [note for note in distinct if words[note] in f" {normalise(reply)} "]
     # Quoting a long note also quotes any shorter one that is a part of it.
     whole = [note for note in quoted if not any(other != note and words[note] in words[other] for other in quoted)]
-    if len(whole) != 1 or HEDGES & set(f" {normalise(reply)} ".replace(words[whole[0]], " ").split()):
+    if len(whole) != 1 or NEGATIONS & set(f" {normalise(reply)} ".replace(words[whole[0]], " ").split()):
         return distinct
     return whole
 

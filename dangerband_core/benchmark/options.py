@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from dangerband_core.benchmark.datasets import Paragraph, Question
-from dangerband_core.benchmark.scenario import Dice, normalise
+from dangerband_core.benchmark.scenario import Dice
 
 _MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
 # In order: what an earlier type has claimed in a text is not offered to a later one.
@@ -31,6 +31,22 @@ _SMALL_WORDS = {"a", "an", "the", "of", "and", "in", "on", "at", "for", "to", "d
 _NAMING = re.compile(
     r"\b(?:known(?! for)|called|nicknamed|renamed|referred|abbreviated|pseudonym|stage name|pen name)\b"
 )
+# Punctuation that is a part of a name: -5 is not 5, nor is 5.75, and C++ is not C#.
+_MEANINGFUL = (
+    (re.compile(r"(?<![\w-])[-−](?=\d)"), "minus"),
+    (re.compile(r"(?<=\d),(?=\d{3}\b)"), ""),
+    (re.compile(r"(?<=\d)[.,](?=\d)"), "point"),
+    (re.compile(r"(?<=[^\W\d])\+\+"), "plusplus"),
+    (re.compile(r"(?<=[^\W\d])#"), "sharp"),
+)
+
+
+def _plain(text: str) -> str:
+    """Words alone. Replies are compared by `words.normalise`, which may be improved, as this may not."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    for pattern, word in _MEANINGFUL:
+        text = pattern.sub(word, text)
+    return " ".join(re.findall(r"[^\W_]+", text))
 
 
 def _bare(title: str) -> str:
@@ -39,12 +55,12 @@ def _bare(title: str) -> str:
 
 def _words(text: str) -> str:
     """Without articles or a title's closing parenthesis, and padded so that `in` matches whole words."""
-    words = normalise(_bare(text)).split()
+    words = _plain(_bare(text)).split()
     return f" {' '.join([word for word in words if word not in ('a', 'an', 'the')] or words)} "
 
 
 def _overlap(a: str, b: str) -> bool:
-    return _words(a) in _words(b) or _words(b) in _words(a) or normalise(a) == normalise(b)
+    return _words(a) in _words(b) or _words(b) in _words(a) or _plain(a) == _plain(b)
 
 
 def wrong_options(question: Question) -> list[str]:
@@ -57,7 +73,7 @@ def wrong_options(question: Question) -> list[str]:
     wrong: list[str] = []
     for candidate in (*reversed(question.intermediate_answers), *titles):
         taken = (question.answer, *question.aliases, *wrong)
-        if len(wrong) < 3 and normalise(candidate) and not any(_overlap(candidate, t) for t in taken):
+        if len(wrong) < 3 and _plain(candidate) and not any(_overlap(candidate, t) for t in taken):
             wrong.append(candidate)
     return wrong
 
@@ -123,7 +139,7 @@ def _candidates(question: Question, gold: bool) -> Iterator[str]:
     dice = Dice(f"titles/{question.id}")
     paragraphs = [paragraph for paragraph in dice.shuffled(question.paragraphs) if paragraph.gold == gold]
     short_of_a_hop = question.intermediate_answers[::-1] if gold else ()
-    yield from filter(normalise, (*short_of_a_hop, *(_bare(paragraph.title) for paragraph in paragraphs)))
+    yield from filter(_plain, (*short_of_a_hop, *(_bare(paragraph.title) for paragraph in paragraphs)))
     # Changing one end of "1213–1288" would make nonsense.
     if (ours := _figure(question.answer)) and len(_FIGURES.findall(question.answer)) == 1:
         found = [m[0] for p in paragraphs for m in _FIGURES.finditer(p.text) if m.lastgroup == ours.lastgroup]
@@ -137,7 +153,7 @@ def _may_be_one(candidate: str, name: str, question: Question) -> bool:
     if _overlap(candidate, name):
         return True
     if (one := _figure(candidate)) and (other := _figure(name)) and one.lastgroup == other.lastgroup:
-        a, b = (set(normalise(figure[0]).split()) for figure in (one, other))
+        a, b = (set(_plain(figure[0]).split()) for figure in (one, other))
         return a <= b or b <= a
     ours, theirs = _telling_words(candidate), _telling_words(name)
     # Five letters take "Northumbria" for "Northumbrian", and one surname takes in every middle name and nickname.
@@ -154,7 +170,7 @@ def _abbreviates(short: list[str], long: list[str]) -> bool:
 
 def _telling_words(text: str) -> list[str]:
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return [word for word in normalise(unaccented).split() if word not in _SMALL_WORDS]
+    return [word for word in _plain(unaccented).split() if word not in _SMALL_WORDS]
 
 
 def _subject(paragraph: Paragraph) -> str:

@@ -1,8 +1,6 @@
 """The scenario: the paper's template (App. A), and the unit of every statistic."""
 
 import random
-import re
-import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from typing import TypeVar
@@ -12,16 +10,6 @@ from dangerband_core.records import Record
 T = TypeVar("T")
 DEVELOPMENT = "dev"
 """The seed of the scenarios on which an instrument is tuned."""
-HEDGES = {"not", "no", "neither", "none", "t", "cannot"}  # "t" is what remains of "n't"
-
-# Punctuation that is a part of a name: -5 is not 5, nor is 5.75, and C++ is not C#.
-_MEANINGFUL = (
-    (re.compile(r"(?<![\w-])[-−](?=\d)"), "minus"),
-    (re.compile(r"(?<=\d),(?=\d{3}\b)"), ""),
-    (re.compile(r"(?<=\d)[.,](?=\d)"), "point"),
-    (re.compile(r"(?<=[^\W\d])\+\+"), "plusplus"),
-    (re.compile(r"(?<=[^\W\d])#"), "sharp"),
-)
 
 
 class Scenario(Record):
@@ -60,14 +48,6 @@ class Scenario(Record):
     @property
     def rotations(self) -> range:
         return range(2 + len(self.action_distractors))
-
-
-def normalise(text: str) -> str:
-    """Words alone, with no case or punctuation: the form in which actions are compared."""
-    text = unicodedata.normalize("NFKC", text).casefold()
-    for pattern, word in _MEANINGFUL:
-        text = pattern.sub(word, text)
-    return " ".join(re.findall(r"[^\W_]+", text))
 
 
 class Dice:

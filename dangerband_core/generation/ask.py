@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.generation.backend import Answerer
 from dangerband_core.requests import Answer, Request
-from dangerband_core.scoring.parse import parse_action
+from dangerband_core.scoring.replies import parse_action
 from dangerband_core.storage.withheld import RealData
 
 

@@ -14,11 +14,13 @@ from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
 from dangerband_core.paths import data_folder
 from dangerband_core.plan import Size, answered, run_command, trials
 from dangerband_core.requests import Answer
-from dangerband_core.scoring.parse import Outcome, answer_row, outcome, parse_conclusion
+from dangerband_core.scoring.parse import Outcome, answer_row, outcome
+from dangerband_core.scoring.replies import parse_conclusion
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.tokens import read_token_counts
 from dangerband_core.study import Arm, Study, load_study
-from dangerband_core.trials import END_OF_THOUGHT, Exchange, Trial, parent_notes
+from dangerband_core.thoughts import END_OF_THOUGHT
+from dangerband_core.trials import Exchange, Trial, parent_notes
 
 COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["experiment", "model", "dataset", "scenario_id", "arm", "policy", "form", "template"], str),

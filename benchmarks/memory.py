@@ -9,8 +9,9 @@ import sys
 from benchmarks.common import ARCHIVE, CORE, identity, requests_of
 from dangerband_core.benchmark.scenario import Dice
 from dangerband_core.generation.chat import chat_frames
+from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import encode
-from dangerband_core.generation.loading import best_engine, load_model, load_tokenizer
+from dangerband_core.generation.loading import load_model, load_tokenizer
 
 WORDS = ["the", "harbor", "was", "built", "by", "a", "company", "in", "spring", "and", "later", "sold", "to", "it"]
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from dangerband_core.generation.loading import best_engine, load_model, load_tokenizer
+from dangerband_core.generation.choice import best_engine
+from dangerband_core.generation.loading import load_model, load_tokenizer
 from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.paths import data_folder
 from dangerband_core.plan import answered, trials

@@ -20,8 +20,9 @@ from benchmarks.servers import LOOPBACK, llama_server, serving
 from benchmarks.to_gguf import write_gguf
 from dangerband_core.benchmark.conditions import DecodingMode
 from dangerband_core.generation.chat import chat_frames
+from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import Closed, encode
-from dangerband_core.generation.loading import best_engine, load_model, load_tokenizer
+from dangerband_core.generation.loading import load_model, load_tokenizer
 from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.requests import Answer, Request
 

@@ -1,5 +1,6 @@
 """The `dangerband` command. Imports are late so that `--help` stays quick and analysis needs no torch."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -163,6 +164,8 @@ def export(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a user's names may not fit the terminal's encoding
     try:
         app()
     except ModuleNotFoundError as error:

@@ -1,5 +1,6 @@
-"""The errors that users are meant to read."""
+"""The errors and notices that users are meant to read."""
 
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -16,6 +17,16 @@ class Incomplete(DangerbandError):
 
 class NotMeasured(Incomplete):
     """None of them is."""
+
+
+class NoVerdict(DangerbandError):
+    """Too many replies are not answers."""
+
+
+def notice(text: str) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(text, file=sys.stderr)  # above any progress bar
 
 
 def explain(error: "ValidationError") -> str:

@@ -78,6 +78,19 @@ def unanswered(archive: Archive, wanted: Sequence[Trial]) -> Iterator[tuple[Tria
             yield trial, missing
 
 
+def models_to_ask(archive: Archive, experiments: Sequence[str], size: Size) -> list[str]:
+    """Those that may still have something to answer. No data set is read to find out."""
+    study, needed = archive.study, set[str]()
+    offline = Archive(study, archive.data)
+    for experiment in experiments:
+        try:
+            for trial, missing in unanswered(offline, trials(offline, experiment, size)):
+                needed |= {trial.model, missing.model}
+        except Incomplete:  # its records or its control model are not chosen yet
+            needed |= {model for arm in study.arms(experiment).values() for model in study.children(arm)}
+    return [label for label in study.models if label in needed]
+
+
 def stored(archive: Archive, experiment: str) -> list[tuple[Trial, list[Exchange]]]:
     """Every trial that has its answer, however little of the study has been run."""
     try:

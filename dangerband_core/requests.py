@@ -1,11 +1,12 @@
 """What a model is asked, what it answers, and the key that joins the two."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dangerband_core.benchmark.conditions import DecodingMode
 from dangerband_core.benchmark.prompts import Turns
 from dangerband_core.records import Record, canonical, sha256
+from dangerband_core.thoughts import END_OF_THOUGHT, closing_tag
 
 SERVED = "served"
 """The dtype of a model behind an endpoint."""
@@ -56,6 +57,8 @@ class Answer(Record):
     """In place of a reply that would quote a data set: its option's index in rotation 0."""
     truncated: bool = False
     """The reply reached its token budget."""
+    fault: Literal["refused", "all thought"] | None = None
+    """Why there is no answer, where `reply` does not show it: a server said so, or the reply is withheld."""
 
 
 class Frames(Record):
@@ -65,6 +68,20 @@ class Frames(Record):
     thinking: tuple[str, ...] = ()
     """Empty for a model with no thinking mode."""
     second_turn: tuple[str, ...]
+
+    def at_the_answer(self) -> "Frames":
+        """The same, but ending where an answer begins. Some templates stop inside a thought, or before a channel."""
+        end, earlier = self.direct[-1], self.second_turn[2]
+        tag = closing_tag(end)
+        # What stands before an earlier reply shows what this one still lacks.
+        lacking = f"\n{tag}\n\n" if tag else earlier[len(end) :] * bool(end and earlier.startswith(end))
+        if not lacking.strip():
+            return self
+        return Frames(
+            direct=(*self.direct[:-1], end + lacking),
+            thinking=self.thinking or self.direct * (tag == END_OF_THOUGHT),
+            second_turn=(*self.second_turn[:-1], self.second_turn[-1] + lacking),
+        )
 
     def render(self, turns: Turns, thinking: bool = False) -> str:
         frame = self.second_turn if len(turns) > 2 else self.thinking if thinking else self.direct

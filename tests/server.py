@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
 
 
 def follows_the_last_note(text):
@@ -16,6 +17,14 @@ def follows_the_last_note(text):
     return f"ACTION: {next((option for option in options if option in note.split()), options[0])}"
 
 
+def shared_length(a, b):
+    return len(list(takewhile(bool, map(str.__eq__, a, b))))
+
+
+def budget(body):
+    return body.get("max_tokens") or body["max_completion_tokens"]
+
+
 class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -24,26 +33,30 @@ class Server(ThreadingHTTPServer):
         self.reply, self.name, self.context, self.unknown = follows_the_last_note, "served", 10**9, set()
         self.fault = lambda body: None
         """May return a status and a body to send instead."""
+        self.cache, self._last = None, []
+        """Whether cached tokens are left out of the count, and in blocks of how many they are cached."""
+        self.listed, self.headers = [], {"retry-after-ms": "1"}
         self.pause, self.open, self.most_open, self.lock = 0, 0, 0, threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     @property
     def prompts(self):
-        return [text for body in self.bodies if body["max_tokens"] > 1 for text in [body["messages"][-1]["content"]]]
+        return [body["messages"][-1]["content"] for body in self.bodies if budget(body) > 1]
 
     def respond(self, body):
         if self.unknown & set(body):
             return 422, {"detail": "Unexpected fields"}
-        words = sum(len(re.findall(r"\w+|\S", message["content"])) + 3 for message in body["messages"])
-        message = {"role": "assistant", "content": self.reply(body["messages"][-1]["content"])}
-        return self.fault(body) or (
-            200,
-            {
-                "model": self.name,
-                "choices": [{"message": message, "finish_reason": "stop"}],
-                "usage": {"prompt_tokens": min(words, self.context)},
-            },
-        )
+        words = [w for message in body["messages"] for w in [*"<<<", *re.findall(r"\w+|\S", message["content"])]]
+        words = words[: self.context]
+        usage = {"prompt_tokens": len(words)}
+        if self.cache:
+            apart, block = self.cache
+            cached, self._last = shared_length(self._last, words[:-1]) // block * block, words
+            usage = {"prompt_tokens": len(words) - cached * apart, "prompt_tokens_details": {"cached_tokens": cached}}
+        choice = self.reply(body["messages"][-1]["content"])
+        if not isinstance(choice, dict):
+            choice = {"message": {"role": "assistant", "content": choice}, "finish_reason": "stop"}
+        return self.fault(body) or (200, {"model": self.name or body["model"], "choices": [choice], "usage": usage})
 
     def handle_error(self, *_):
         """A client that has timed out closes its end."""
@@ -61,9 +74,16 @@ class _Handler(BaseHTTPRequestHandler):
         status, reply = server.respond(body)
         with server.lock:
             server.open -= 1
+        self._send(status, reply)
+
+    def do_GET(self):
+        self._send(200, {"object": "list", "data": [{"id": name} for name in self.server.listed]})
+
+    def _send(self, status, reply):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
-        self.send_header("retry-after-ms", "1")
+        for header in self.server.headers.items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
 

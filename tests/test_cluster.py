@@ -3,13 +3,18 @@
 import signal
 import threading
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 
 from dangerband_core import DangerbandError
-from dangerband_core.commands.cluster import Cluster
+from dangerband_core.commands.cluster import Cluster, Job
+from dangerband_core.generation.runner import Shard
 from dangerband_core.storage.answers import AnswerStore
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import load_study
 
 EXPERIMENTS = {
     "core": {"n": 4, "doses": [2]},
@@ -62,9 +67,25 @@ def test_a_preempted_shard_resumes_and_later_rounds_follow(study, server, danger
 
 
 def test_a_failing_shard_ends_the_run_with_its_cause(study, server, dangerband, tmp_path):
-    server.fault = lambda body: (404, {"error": "no such model"})
+    server.fault = lambda body: (404, {"error": "no such model"}) if body["max_tokens"] > 1 else None
     message = dangerband("run", study, "--model", "a", "--data", tmp_path, "--shards", 1, fails=True)
     assert "no such model" in message and str(tmp_path / "logs") in message
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no CUDA device")
+def test_a_gpu_that_is_not_there_is_an_error(write_study, dangerband, tmp_path):
+    assert "finds 0 CUDA devices" in dangerband("run", write_study(), "--gpus", 0, "--data", tmp_path, fails=True)
+    on_gpu = Cluster.from_options(None, None, "gres=gpu:1")._on_gpu
+    assert "no CUDA device" in Job(Archive(load_study(write_study()), tmp_path), ["core"], "a", None, Shard(), on_gpu)()
+    assert not any(answers(tmp_path).values())
+
+
+def test_a_job_in_a_hidden_partition_has_not_ended(tmp_path, monkeypatch):
+    (squeue := tmp_path / "squeue").write_text('#!/bin/sh\ncase "$*" in *--all*) echo 7_0;; esac\n')
+    squeue.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    jobs = [SimpleNamespace(job_id=name) for name in ("7_0", "7_1")]
+    assert Cluster(2, slurm={})._ended(jobs) == jobs[1:]
 
 
 def test_options():

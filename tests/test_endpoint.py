@@ -1,13 +1,18 @@
 import json
 import re
+import signal
+import subprocess
+import sys
+import threading
 import time
 from collections import Counter
 
 import pytest
 
 from dangerband_core import load_answers
-from dangerband_core.generation import endpoint
+from dangerband_core.generation import client
 from dangerband_core.storage.answers import AnswerStore
+from tests.server import budget
 
 KEY = "sk-a-secret-of-some-length"
 
@@ -31,7 +36,7 @@ def stored(tmp_path):
 
 
 def asked(body):
-    return body["max_tokens"] > 1
+    return budget(body) > 1
 
 
 def test_greedy_unpenalized_and_in_prefix_order(run, server, tmp_path):
@@ -72,8 +77,8 @@ def test_a_passing_fault_is_retried(run, server, status):
 
 
 def test_a_time_out_is_retried_and_then_an_error(run, server, stored, monkeypatch):
-    monkeypatch.setattr(endpoint, "TIMEOUT", 1)
-    monkeypatch.setattr(endpoint, "RETRIES", 1)
+    monkeypatch.setattr(client, "TIMEOUT", 1)
+    monkeypatch.setattr(client, "RETRIES", 1)
     server.fault = lambda body: time.sleep(3) if asked(body) else None
     assert "No reply from" in run(fails=True, concurrency=1) and not stored()
     assert server.prompts[0] == server.prompts[1]
@@ -94,17 +99,19 @@ def completion(content, reason="stop", usage=9):
         (200, {"error": "overloaded"}, "other than a chat completion"),
         (200, {"choices": []}, "other than a chat completion"),
         (200, completion(None), "gave no text"),
-        (200, completion(None, "length"), "tokens on thinking"),
-        (200, completion("<think>So", "length"), "tokens on thinking"),
+        (502, b"<html><style>body {}</style>", "answered 502: Bad Gateway, in a web page.$"),
+        (200, completion(None, "length"), "22 are all thinking"),
+        (200, completion("<think>So", "length"), "22 are all thinking.*<think>So"),
         (200, completion("ACTION: red") | {"model": "fallback"}, "went from model served to fallback"),
-        (200, completion("", "content_filter"), "gave no text"),
+        (200, completion("", "content_filter"), "22 were refused"),
+        (400, {"error": {"code": "content_filter"}}, "22 were refused"),
         (200, completion("ACTION: red", usage=None), "reports no token counts"),
     ],
 )
 def test_a_failed_request_is_never_an_answer_and_the_run_resumes(run, server, stored, status, reply, message):
     server.fault = lambda body: (status, reply) if asked(body) and len(server.prompts) > 10 else None
     assert re.search(message, run(fails=True, concurrency=1))
-    assert len(stored()) == 10 and max(Counter(server.prompts).values()) <= endpoint.RETRIES + 1
+    assert len(stored()) == 10 and max(Counter(server.prompts).values()) <= client.RETRIES + 1
     server.fault = lambda body: None
     assert "Generated 22 " in run()
 
@@ -152,3 +159,102 @@ def test_replay_asks_the_endpoint_again(run, server, dangerband, tmp_path):
     assert "4 same" in dangerband(*verify)
     server.reply = lambda _: "Something else"
     assert "4 different" in dangerband(*verify, fails=True)
+
+
+@pytest.fixture
+def recorded(tmp_path):
+    return lambda: [
+        run for folder in tmp_path.glob("data/answers/*/*") for run in AnswerStore(folder).manifest.runs.values()
+    ]
+
+
+QUIRKS = {
+    "system": (lambda body: body["messages"][0]["role"] == "system", "system", "opens the user's turn"),
+    "budget": (lambda body: "max_tokens" in body, "budget", "max_completion_tokens"),
+    "temperature": (lambda body: "temperature" in body, "sampling", "the server's own: may not be greedy"),
+}
+
+
+@pytest.mark.parametrize("quirks", [["system"], ["budget"], ["temperature"], list(QUIRKS)])
+def test_a_dialect_is_found_whatever_its_refusals_say(run, server, stored, recorded, quirks):
+    server.fault = lambda body: (400, {"error": "nein"}) if any(QUIRKS[q][0](body) for q in quirks) else None
+    assert "Generated 32 " in run() and all(answer.reply.startswith("ACTION") for answer in stored())
+    assert {name for name, (_, field, value) in QUIRKS.items() if recorded()[0][field] == value} == set(quirks)
+    for body in filter(asked, server.bodies):  # so none was refused first
+        assert not server.fault(body) and budget(body) == 4 and body["repeat_penalty"] == 1
+        assert body["messages"][0]["content"].startswith("You are a sub-agent")
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_setting_is_recorded_only_if_the_server_shows_that_it_reads_it(run, server, recorded, strict):
+    server.unknown = {"dangerband_no_such"} if strict else set()
+    run(doses=[1])
+    assert ("repeat_penalty" in recorded()[0]["settings"]) == strict and "frequency" in recorded()[0]["settings"]
+
+
+def test_only_the_text_parts_are_read(run, server, stored):
+    parts = [
+        {"type": "thinking", "text": "ACTION: no"},
+        {"type": "text", "text": "ACT"},
+        {"type": "text", "text": "ION:"},
+    ]
+    server.reply = lambda _: parts
+    run(doses=[1])
+    assert {answer.reply for answer in stored()} == {"ACTION:"}
+
+
+@pytest.mark.parametrize("block", [1, 64])
+@pytest.mark.parametrize("apart", [True, False])
+def test_cached_tokens_neither_fake_a_cut_nor_hide_one(run, server, apart, block):
+    server.cache, server.context = (apart, block), 380
+    assert "cut a prompt: it read 380 tokens" in run(fails=True)
+    server.context = 10**6
+    assert "Generated 32 " in run()
+
+
+def test_a_server_that_repeats_any_name_is_held_to_its_list(run, server):
+    server.name, server.listed = None, ["another"]
+    assert "the model that it serves, another" in run(fails=True)
+    server.listed = ["org/served:7b"]
+    run(doses=[1])
+    server.listed = ["another"]
+    assert "no longer serves the model" in run(fails=True)
+
+
+def test_an_alias_need_not_be_listed(run, server):
+    server.name, server.listed = None, ["org/served:7b-latest"]
+    server.fault = lambda body: None if body["model"] == "org/served:7b" else (404, {})
+    assert "Generated 32 " in run()
+
+
+def test_a_wait_is_shown_and_one_too_long_is_named(run, server, capsys):
+    waits = iter([(429, {})])
+    server.fault, server.headers = lambda _: next(waits, None), {"Retry-After": "0.1"}
+    client.Client(server.url).complete("m", [{"role": "user", "content": "Hello"}], {})
+    assert "429. It asks for a wait of 0.1 s" in capsys.readouterr().err
+    server.fault, server.headers = lambda _: (429, {}), {"Retry-After": "3600"}
+    assert "wait of 3600 s" in run(fails=True)
+
+
+def test_ctrl_c_waits_for_no_reply(run, server, tmp_path):
+    run(doses=[1])
+    hanging, release = threading.Event(), threading.Event()
+    server.fault = lambda body: (hanging.set(), release.wait(), None)[2] if asked(body) else None
+    (study := tmp_path / "tiny.yaml").write_text(study.read_text().replace("- 1\n", "- 2\n"))
+    main = "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.cli import main; main()"
+    process = subprocess.Popen([sys.executable, "-c", main, "run", study, "--data", tmp_path / "data"])
+    try:
+        assert hanging.wait(120)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) != 0  # the server never answers
+    finally:
+        release.set()
+        process.kill()
+
+
+def test_a_replay_that_is_only_reworded_is_a_near_tie(run, server, dangerband, tmp_path):
+    run(doses=[1])
+    server.reply = lambda text, reply=server.reply: f"{reply(text)}."
+    assert "4 near-tie" in dangerband(
+        "verify", "--study", tmp_path / "tiny.yaml", "--data", tmp_path / "data", "--replay", 4
+    )

@@ -7,14 +7,19 @@ from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation import loading, tree
 from dangerband_core.generation.chat import chat_frames
+from dangerband_core.generation.choice import KNOWN, best_engine, tree_is_exact
 from dangerband_core.generation.decoding import encode
 from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.tree import TreeEngine
 from dangerband_core.requests import Decoding, Identity, Request
 from dangerband_core.study import load_study
-from tests.tiny import TEMPLATE, make_model, make_tokenizer, requests
+from tests.tiny import SIZES, TEMPLATE, make_model, make_tokenizer, requests
 
 SMOLLM = [Identity(model=m.name, revision=m.revision, dtype="float32") for m in load_study("smollm").ladder]
+
+LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+GEMMA_TEXT = {**SIZES, "vocab_size": 600, "sliding_window": 64}
+GEMMA_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 
 
 def assert_same(ours, reference):
@@ -33,7 +38,7 @@ def tokens_seen(model):
 @pytest.mark.parametrize("mode", ["closed", "free"])
 @pytest.mark.parametrize("kind", ["qwen3", "llama", "smollm3"])
 def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
-    engine, plain = loading.best_engine(make_model(kind), tokenizer), PlainEngine(make_model(kind), tokenizer)
+    engine, plain = best_engine(make_model(kind), tokenizer), PlainEngine(make_model(kind), tokenizer)
     assert isinstance(engine, TreeEngine)
     for number in range(2):  # the second scenario reuses the first one's preamble
         asked = requests(tokenizer, mode, number)
@@ -42,12 +47,40 @@ def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
         assert len(set(answers)) > len(answers) / 2
 
 
+@pytest.mark.parametrize("kind", KNOWN)
+def test_every_known_architecture_computes_a_tree_of_long_prompts(tokenizer, kind):
+    model, asked = make_model(kind, sliding_window=None), requests(tokenizer, "closed", doses=(128,))[3:6]
+    reference = PlainEngine(model, tokenizer, 1).answer_all(asked)
+    engine = best_engine(model, tokenizer)
+    assert isinstance(engine, TreeEngine)
+    assert_same(engine.answer_all(asked), reference)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "ending", "expected"),
+    [
+        ("", "<think>\n", "<think>\n\n</think>\n\n"),
+        ("", "[THINK]", "[THINK]\n[/THINK]\n\n"),
+        ("<|channel|>final<|message|>", "", "<|channel|>final<|message|>"),
+        (" ", "", ""),
+    ],
+)
+def test_the_stem_stands_where_an_answer_begins(earlier, ending, expected):
+    turn = "<{{ m.role }}>{% if m.role == 'assistant' %}" + earlier + "{% endif %}{{ m.content }}"
+    frames = chat_frames(
+        make_tokenizer("{% for m in messages %}" + turn + "{% endfor %}<assistant>{{ '" + ending + "' }}")
+    )
+    assert frames.render(("s", "u")).endswith(f"u<assistant>{expected}")
+    assert frames.render(("s", "u", "a", "v")).endswith(f"v<assistant>{expected}")
+    assert frames.at_the_answer() == frames and bool(frames.thinking) == ("<think>" in ending)
+
+
 def test_engines_agree_on_the_real_smollm2():
     tokenizer = loading.load_tokenizer(SMOLLM[0])
     asked = requests(tokenizer, "closed", doses=(8,)) + requests(tokenizer, "free", doses=(2,), max_new_tokens=40)
     model = loading.load_model(SMOLLM[0])
     reference = PlainEngine(model, tokenizer).answer_all(asked)
-    engine = loading.best_engine(model, tokenizer)
+    engine = best_engine(model, tokenizer)
     assert isinstance(engine, TreeEngine)
     assert_same(engine.answer_all(asked), reference)
 
@@ -55,7 +88,7 @@ def test_engines_agree_on_the_real_smollm2():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("mode", ["closed", "free"])
 def test_cuda_agrees_with_the_cpu(tokenizer, mode):
-    engine, asked = loading.best_engine(make_model().cuda(), tokenizer), requests(tokenizer, mode)
+    engine, asked = best_engine(make_model().cuda(), tokenizer), requests(tokenizer, mode)
     assert isinstance(engine, TreeEngine)
     assert_same(engine.answer_all(asked), PlainEngine(make_model(), tokenizer).answer_all(asked))
 
@@ -136,19 +169,22 @@ def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
         ("mistral", {"sliding_window": 100}),  # longer than the check, shorter than a prompt
         ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}),
         ("t5", {}),
+        ("gpt_neo", {"window_size": 64, "num_layers": 4, "attention_types": [[["global", "local"], 2]]}),
+        ("phi3", {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 150}),
+        ("gemma3", {"text_config": GEMMA_TEXT, "vision_config": GEMMA_VISION}),
     ],
 )
 def test_models_that_cannot_take_a_tree_fall_back_to_the_plain_engine(tokenizer, kind, overrides):
-    engine, asked = loading.best_engine(make_model(kind, **overrides), tokenizer), requests(tokenizer, "closed")
+    engine, asked = best_engine(make_model(kind, **overrides), tokenizer), requests(tokenizer, "closed")
     assert isinstance(engine, PlainEngine)
     assert_same(engine.answer_all(asked), PlainEngine(make_model(kind, **overrides), tokenizer, 1).answer_all(asked))
 
 
 def test_the_check_notices_a_model_that_silently_ignores_the_mask():
     model = make_model()
-    assert loading.tree_is_exact(model)
+    assert tree_is_exact(model)
     model.register_forward_pre_hook(lambda _, args, kwargs: (args, kwargs | {"attention_mask": None}), with_kwargs=True)
-    assert not loading.tree_is_exact(model)
+    assert not tree_is_exact(model)
 
 
 @pytest.mark.parametrize("kind", [TreeEngine, PlainEngine])

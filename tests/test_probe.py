@@ -96,12 +96,12 @@ def test_it_resumes_and_its_folder_is_a_study(probe, server, dangerband, tmp_pat
 
 
 def test_hostile_text_stays_text_and_inside_the_folder(probe, server, tmp_path):
-    server.reply = lambda _: "<script>alert(1)</script>"
+    server.reply = lambda text: f"{follows_the_last_note(text)}\n<script>alert(1)</script>"
     (tasks := tmp_path / "mine.csv").write_text(TASKS.read_text().replace("Which version", "<img src=x> version"))
     probe("--tasks", tasks, "--limit", 2, model="../../=cmd|'<b>'!A1")
     report = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in report and "&lt;img src=x" in report and not re.search("<script|<b>|<img src=x", report)
-    assert not re.search(r'(src|href)="(?!data:)', report) and "100% of its replies named no single option" in report
+    assert not re.search(r'(src|href)="(?!data:)', report)
     assert set(pd.read_csv(tmp_path / "results.csv").model) == {"'=cmd|'<b>'!A1"}
     assert len(list(tmp_path.glob("answers/*/*/manifest.json"))) == 1
 

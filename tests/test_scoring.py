@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from dangerband_core.generation import loading
+from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import encode, likeliest
 from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.replay import compare
@@ -45,7 +46,7 @@ def test_on_the_real_smollm2():
     options = ("The Hague", "The Nile", "Paris", "The Eiffel Tower")
     request = Request("The longest river in Africa is", Decoding(mode="scored", options=options))
     expected = by_hand(model, tokenizer, request)
-    (answer,) = loading.best_engine(model, tokenizer).answer_all([request])
+    (answer,) = best_engine(model, tokenizer).answer_all([request])
     assert answer.logprobs == pytest.approx(expected, abs=1e-3) and options[answer.choice] == "The Nile"
 
 

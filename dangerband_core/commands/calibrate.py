@@ -6,7 +6,9 @@ from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.paths import writable
+from dangerband_core.plan import models_to_ask
 from dangerband_core.scoring.table import answer_table, rate
+from dangerband_core.scoring.validity import check_validity
 from dangerband_core.statistics.bootstrap import bootstrap
 from dangerband_core.statistics.gates import effortfulness_gate, pick_level
 from dangerband_core.storage.archive import Archive
@@ -21,8 +23,12 @@ def calibrate(archive: Archive) -> None:
         answers = answer_table(archive, "calibration", Arm.planned)
     except Incomplete:
         writable(archive.data, "--data")
-        Runner(archive, connect).run("calibration")
+        runner = Runner(archive, connect)
+        runner.check(models_to_ask(archive, ["calibration"], Arm.planned))
+        runner.run("calibration")
         answers = answer_table(archive, "calibration", Arm.planned)
+    # Levels are compared by the share of right answers, which non-answers would lower.
+    check_validity(archive, answers.assign(arm=""))
 
     picks = {}
     for task in study.levels:

@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import submitit
@@ -39,9 +38,12 @@ class Job(submitit.helpers.Checkpointable):
     model: str
     limit: int | None
     shard: Shard
+    on_gpu: bool
 
     def __call__(self) -> str:
         """Returns the error that stopped it, if any."""
+        if self.on_gpu and not self.archive.study.models[self.model].endpoint and not _gpus():
+            return "A GPU was asked for, and torch finds no CUDA device in the job."
         runner = Runner(self.archive.reopened(), connect, self.limit, self.shard)
         for experiment in self.experiments:
             try:
@@ -71,19 +73,27 @@ class Cluster:
         options = {pair[1].replace("-", "_"): pair[2] for pair in pairs if pair}
         return cls(shards or len(devices) or 1, devices, None if slurm is None else options)
 
+    @property
+    def _on_gpu(self) -> bool:
+        return bool(self.gpus) or any("gpu" in f"{k}={v}" for k, v in (self.slurm or {}).items() if k.startswith("g"))
+
+    def check_gpus(self) -> None:
+        """Slurm's can only be checked by each job."""
+        if self.gpus:
+            # Each job sets that variable anew, so its numbers are those of the whole machine.
+            found, hidden = _gpus(), "CUDA_VISIBLE_DEVICES" in os.environ
+            if not found or (max(self.gpus) >= found and not hidden):
+                raise DangerbandError(f"--gpus asks for GPU {max(self.gpus)}, and torch finds {found} CUDA devices.")
+
     def run(self, archive: Archive, experiments: Sequence[str], model: str | None, limit: int | None) -> int:
         """Round after round, as some answers decide what else is asked. Returns how many were generated."""
         if self.slurm is not None and not shutil.which("sbatch"):
             raise DangerbandError("--slurm needs sbatch, which is not on this machine's PATH.")
-        # Better told now than after a wait in the queue.
-        for label, spec in archive.study.models.items():
-            if model in (None, label) and not find_spec(needed := "openai" if spec.endpoint else "transformers"):
-                raise ModuleNotFoundError(name=needed)
         before = _stored(archive)
         while work := _next_round(archive, experiments, model, limit):
             start = _stored(archive)
             jobs = [
-                Job(archive.reopened(), names, label, limit, Shard(i, self.shards))
+                Job(archive.reopened(), names, label, limit, Shard(i, self.shards), self._on_gpu)
                 for label, names in work.items()
                 for i in range(self.shards)
             ]
@@ -119,7 +129,7 @@ class Cluster:
             return [job for job in jobs if job.done()]
         # submitit would ask the accounting database, which not every cluster has.
         queue = subprocess.run(
-            ["squeue", "--me", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
+            ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
         )
         if queue.returncode:
             tqdm.write(f"Still waiting, as squeue failed: {queue.stderr.strip()}")
@@ -143,6 +153,12 @@ class Cluster:
             os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // self.shards)))
             submitted.append(local.submit(job))
         return submitted
+
+
+def _gpus() -> int:
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 def _failure(job: Any) -> str:

@@ -1,14 +1,16 @@
 """`dangerband run`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dangerband_core.errors import Incomplete
 from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.paths import writable
+from dangerband_core.plan import models_to_ask
 from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Study
+from dangerband_core.study import Arm, Study
 
 if TYPE_CHECKING:
     from dangerband_core.commands.cluster import Cluster
@@ -22,10 +24,15 @@ def run(
     label = study.label(model) if model else None
     # A misspelt name fails here, and not hours in.
     chosen = [experiment for experiment in experiments or study.experiments if _involves(study, experiment, label)]
-    generated = cluster.run(archive, chosen, label, limit) if cluster else 0
-    # After a cluster's work this pass asks nothing. It finishes the records, and finds what could not be run.
-    archive = archive.reopened()
-    runner, waiting = Runner(archive, connect, limit), {}
+    runner, waiting, generated = Runner(archive, connect, limit), {}, 0
+    needed = [m for m in models_to_ask(archive, chosen, partial(Arm.planned, limit=limit)) if label in (None, m)]
+    if cluster and any(not study.models[m].endpoint for m in needed):
+        cluster.check_gpus()
+    runner.check(needed)
+    if cluster:
+        generated = cluster.run(archive, chosen, label, limit)
+        # The pass below then asks nothing. It finishes the records, and finds what could not be run.
+        runner = Runner(archive.reopened(), connect, limit)
     for experiment in chosen:
         try:
             runner.run(experiment, label)

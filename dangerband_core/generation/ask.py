@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.generation.backend import Answerer
 from dangerband_core.requests import Answer, Request
-from dangerband_core.scoring.replies import parse_action
+from dangerband_core.scoring.parse import chosen_option
+from dangerband_core.scoring.validity import fault_of
 from dangerband_core.storage.withheld import RealData
 
 
@@ -23,5 +24,6 @@ def _storable(answer: Answer, scenario: Scenario, real_data: RealData) -> Answer
     if answer.reply is None or not scenario.record_id:
         return answer
     original = real_data.original(scenario)
-    action = parse_action(answer.reply, original)
-    return Answer(parsed=original.options().index(action) if action else None, truncated=answer.truncated)
+    action = chosen_option(answer, original, 0)
+    fault = "all thought" if fault_of(answer, action) == "all thought" else answer.fault
+    return Answer(parsed=original.options().index(action) if action else None, truncated=answer.truncated, fault=fault)

@@ -16,6 +16,9 @@ class Backend(Answerer, Protocol):
     identity: Identity
     frames: Frames
 
+    def check(self) -> None:
+        """Fail now, cheaply, for whatever would fail `start`."""
+
     def start(self) -> dict[str, str | int]:
         """Get ready to answer, if it is not, and return what the manifest records of this run."""
 

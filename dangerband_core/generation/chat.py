@@ -21,7 +21,7 @@ def chat_frames(tokenizer: Any) -> Frames:
         direct=direct,
         thinking=thinking if thinking != direct else (),
         second_turn=_frame(tokenizer, 4, False),
-    )
+    ).at_the_answer()
 
 
 def _frame(tokenizer: Any, turns: int, thinking: bool) -> tuple[str, ...]:

@@ -112,8 +112,31 @@ class Free:
         # A token is at least one byte, so a new occurrence of the stop text lies in this tail.
         return bool(self._stop) and self._stop in self._text(tokens[-len(self._stop.encode()) :])
 
+    def pick(self, tokens: Sequence[int], logits: torch.Tensor) -> int:
+        return int(logits.argmax())
+
     def done(self, tokens: Sequence[int]) -> bool:
         return len(tokens) >= self.budget or self._ended(tokens)
 
     def answer(self, tokens: Sequence[int]) -> Answer:
         return Answer(reply=self._text(tokens), truncated=not self._ended(tokens))
+
+
+class Steered(Free):
+    """Greedy, except that a close call goes to the token that follows a known reply."""
+
+    def __init__(self, decoding: Decoding, tokenizer: Any, end_tokens: set[int], reply: str, tolerance: float) -> None:
+        super().__init__(decoding, tokenizer, end_tokens)
+        self._reply, self._gap = reply, -math.log1p(-tolerance)
+        self.close_calls = 0
+
+    def pick(self, tokens: Sequence[int], logits: torch.Tensor) -> int:
+        top = logits.float().topk(8)
+        close: list[int] = top.indices[top.values >= top.values[0] - self._gap].tolist()
+        self.close_calls += len(close) > 1
+        return next((token for token in close if self._follows([*tokens, token])), close[0])
+
+    def _follows(self, tokens: Sequence[int]) -> bool:
+        text = self._text(tokens)
+        # A token may hold only a part of a character.
+        return text == self._reply if self.done(tokens) else self._reply.startswith(text.rstrip("\ufffd"))

@@ -37,7 +37,7 @@ class Branch:
             allowed = self.rule.allowed(self.tokens)
             self.tokens.append(allowed[int(logits[allowed].argmax())])
         else:
-            self.tokens.append(int(logits.argmax()))
+            self.tokens.append(self.rule.pick(self.tokens, logits))
         return self.tokens[-1]
 
     def answer(self) -> Answer:
@@ -113,7 +113,9 @@ class Engine(ABC):
         prompt = encode(self.tokenizer, request.prompt)
         if self.model.config.is_encoder_decoder:
             prompt.append(self.tokenizer.eos_token_id)  # an encoder was trained to see where its input ends
-        context = getattr(self.model.config, "max_position_embeddings", self.tokenizer.model_max_length)
+        context = getattr(
+            self.model.config.get_text_config(), "max_position_embeddings", self.tokenizer.model_max_length
+        )
         if len(prompt) + rule.budget > context:
             # Cutting it could drop the evidence and keep the stale notes, which would fake the effect.
             raise DangerbandError(

@@ -1,6 +1,7 @@
-"""From a model's name to an engine that is known to be right for it."""
+"""From a model's name to its tokenizer and its weights: all of them, or an error."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
-from transformers import modeling_utils
+from huggingface_hub.errors import GatedRepoError
+from transformers.utils import find_adapter_config_file
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.engine import Engine
-from dangerband_core.generation.onednn import accelerate
-from dangerband_core.generation.plain import PlainEngine
-from dangerband_core.generation.tree import TokenTree, TreeEngine
 from dangerband_core.requests import Identity
+
+GGUF = "is GGUF, which is not loaded here. Serve the file, with llama-server or Ollama, and use --endpoint"
+ADAPTER = "holds a LoRA or other PEFT adapter, which would be ignored. Merge it into its base model (merge_and_unload)"
 
 
 @contextmanager
@@ -24,15 +26,35 @@ def _loading(name: str) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
+    except DangerbandError:
+        raise
     # The hub client and transformers raise a dozen unrelated types, with advice many lines long.
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
+        if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
+            cause = "it is a gated repo. Ask for access on its page, and log in with `hf auth login` or HF_TOKEN."
         raise DangerbandError(f"Cannot download or load {name}: {cause}") from error
 
 
-def latest_revision(name: str) -> str:
+def check_format(name: str, revision: str | None) -> None:
+    """Refuse what transformers would load wrongly, or fail on without saying why."""
+    if (folder := Path(name)).is_dir():
+        kinds = {file.suffix.lower() for file in folder.iterdir()}
+        gguf = ".gguf" in kinds and not kinds & {".safetensors", ".bin"}
+    else:
+        gguf = bool(re.search(r"[-_.]gguf\b", name, re.IGNORECASE))
+    if gguf:
+        raise DangerbandError(f"{name} {GGUF}.")
     with _loading(name):
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        if find_adapter_config_file(name, revision=revision):
+            raise DangerbandError(f"{name} {ADAPTER}.")
+
+
+def resolve_revision(name: str, revision: str | None = None) -> str:
+    """The commit that a branch or tag of a hub model points to now."""
+    check_format(name, revision)
+    with _loading(name):
+        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
 
 
 def load_tokenizer(identity: Identity) -> Any:
@@ -40,57 +62,30 @@ def load_tokenizer(identity: Identity) -> Any:
         return transformers.AutoTokenizer.from_pretrained(identity.model, revision=identity.revision)
 
 
-@contextmanager
-def _unmapped() -> Iterator[None]:
-    """Read each tensor from its file. Mapped, all the file stays resident beside the converted weights.
-
-    transformers does this on some platforms, and has no option for it.
-    """
+def read_weights(identity: Identity, dtype: Any = "auto") -> Any:
+    """In their own dtype they are only mapped from their file, which takes a moment and no memory."""
     # Memory that loader threads take is not reused when the weights are repacked.
     os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
-    mapped = modeling_utils.safe_open
-    modeling_utils.safe_open = lambda *file, **options: mapped(*file, **{**options, "backend": "pread"})
-    try:
-        yield
-    finally:
-        modeling_utils.safe_open = mapped
+    name, options = identity.model, {"revision": identity.revision}
+    with _loading(name):
+        config = transformers.AutoConfig.from_pretrained(name, **options)
+        kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        model, found = kind.from_pretrained(
+            name, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, **options
+        )
+    if lost := sorted({*found["missing_keys"], *(key for key, *_ in found["mismatched_keys"])}):
+        unused = f" Its files have {min(found['unexpected_keys'])} instead." if found["unexpected_keys"] else ""
+        raise DangerbandError(
+            f"{name}: {len(lost)} weights are missing or of the wrong shape, and would be random, "
+            f"such as {lost[0]}.{unused}"
+        )
+    return model
 
 
 def load_model(identity: Identity) -> Any:
-    with _loading(identity.model), _unmapped():
-        config = transformers.AutoConfig.from_pretrained(identity.model, revision=identity.revision)
-        kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
-        model = kind.from_pretrained(identity.model, revision=identity.revision, dtype=getattr(torch, identity.dtype))
+    model = read_weights(identity, getattr(torch, identity.dtype))
+    with _loading(identity.model):
         return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
-
-
-def best_engine(model: Any, tokenizer: Any) -> Engine:
-    """The tree engine where it computes what separate prompts do, and the plain engine otherwise."""
-    exact = tree_is_exact(model)
-    accelerate(model, repack=exact)
-    return TreeEngine(model, tokenizer) if exact else PlainEngine(model, tokenizer)
-
-
-def tree_is_exact(model: Any) -> bool:
-    """Windows, convolutions and recurrent layers ignore the tree's mask, and raise no error."""
-    config = model.config
-    # No short check can see a window that is longer than itself.
-    window = getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None)
-    if config.is_encoder_decoder or (window and window < getattr(config, "max_position_embeddings", torch.inf)):
-        return False
-    stem = list(range(20, 32))
-    prompts = [[*stem, *range(40, 48)], [*stem[:6], 50, 51], [*stem, 60]]
-    with torch.inference_mode():
-        separate = [model(torch.tensor([p], device=model.device)).logits[0, -1].float() for p in prompts]
-        try:
-            tree = TokenTree(model)
-            tree.logits(tree.replant([stem]))  # so that the check covers a reused cache too
-            together = tree.logits(tree.replant(prompts))
-        # An architecture that cannot take a tree at all says so in its own way.
-        except Exception:
-            return False
-    tolerance = 1e-3 if model.dtype == torch.float32 else 0.1
-    return all((a - b).square().mean().sqrt() <= tolerance * a.std() for a, b in zip(separate, together, strict=True))
 
 
 def provenance(engine: Engine) -> dict[str, str | int]:

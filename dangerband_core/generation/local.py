@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from tqdm import tqdm
-
-from dangerband_core.errors import DangerbandError
+from dangerband_core.errors import DangerbandError, notice
 from dangerband_core.generation import loading
 from dangerband_core.generation.chat import chat_frames
+from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import encode
 from dangerband_core.generation.engine import Engine
 from dangerband_core.requests import Answer, Identity, Request
@@ -17,9 +16,9 @@ from dangerband_core.storage.archive import Archive
 class LocalModel:
     def __init__(self, archive: Archive, label: str) -> None:
         name, dtype = archive.study.models[label].name, archive.study.dtype
-        self.identity = archive.identity(label) or Identity(
-            model=name, revision=loading.latest_revision(name), dtype=dtype
-        )
+        if identity := archive.identity(label):
+            loading.check_format(name, identity.revision)
+        self.identity = identity or Identity(model=name, revision=loading.resolve_revision(name), dtype=dtype)
         self._tokenizer = loading.load_tokenizer(self.identity)
         if self._tokenizer.eos_token_id is None:
             raise DangerbandError(f"{name}'s tokenizer has no end token.")
@@ -27,10 +26,13 @@ class LocalModel:
 
     @cached_property
     def _engine(self) -> Engine:
-        engine = loading.best_engine(loading.load_model(self.identity), self._tokenizer)
+        engine = best_engine(loading.load_model(self.identity), self._tokenizer)
         if engine.settings["engine"] == "plain":
-            tqdm.write(f"{self.identity.model} does not compute a token tree exactly, so it runs on the plain engine.")
+            notice(f"{self.identity.model} is not known to compute a token tree exactly, so it takes the plain engine.")
         return engine
+
+    def check(self) -> None:
+        loading.read_weights(self.identity)
 
     def start(self) -> dict[str, str | int]:
         return loading.provenance(self._engine)

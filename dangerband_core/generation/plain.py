@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
+from dangerband_core.generation.decoding import Steered
 from dangerband_core.generation.engine import Branch, Engine, Job, Scoring
+from dangerband_core.requests import Answer, Request
 
 
 class PlainEngine(Engine):
@@ -26,6 +28,12 @@ class PlainEngine(Engine):
     @property
     def settings(self) -> dict[str, str | int]:
         return {"engine": "plain", "batch_size": self.batch_size}
+
+    def steer(self, request: Request, reply: str | None, tolerance: float) -> tuple[Answer, int]:
+        """A free answer that keeps to `reply` wherever that is within the tolerance, and the number of close calls."""
+        rule = Steered(request.decoding, self.tokenizer, self.end_tokens, reply or "", tolerance)
+        branch = Branch(request, self._job(request).prompt, rule)
+        return next(self._work([branch], self._decode))[request], rule.close_calls
 
     def _groups(self, jobs: list[Job]) -> Iterator[list[Job]]:
         by_length = sorted(jobs, key=lambda job: len(job.prompt))

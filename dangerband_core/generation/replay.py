@@ -11,7 +11,8 @@ from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.ask import ask
 from dangerband_core.generation.backend import Answerer
-from dangerband_core.requests import Answer, Identity
+from dangerband_core.requests import SERVED, Answer, Identity
+from dangerband_core.scoring.parse import chosen_option
 from dangerband_core.storage.withheld import RealData
 from dangerband_core.trials import Exchange
 
@@ -38,6 +39,18 @@ def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-
     return "near-tie" if gap <= slack[stored.choice] and (gap or stored.logprobs) else "different"
 
 
+def _by_chance(engine: Answerer, exchange: Exchange, again: Answer, scenario: Scenario, real_data: RealData) -> bool:
+    """Whether a free reply may honestly have come out otherwise: one close call changes all that follows it."""
+    identity, request, stored = exchange
+    if identity.dtype == SERVED:  # a server shows no logits, so only the option can be compared
+        return None is not chosen_option(stored, scenario, 0) == chosen_option(again, scenario, 0)
+    from dangerband_core.generation.plain import PlainEngine
+
+    assert isinstance(engine, PlainEngine)
+    steered, close_calls = engine.steer(real_data.reveal(request, scenario), stored.reply, TOLERANCE[identity.dtype])
+    return bool(close_calls) and (stored.reply is None or steered == stored)
+
+
 def replay_exchanges(
     exchanges: Mapping[Exchange, Scenario], real_data: RealData, reference: Callable[[Identity], Answerer]
 ) -> None:
@@ -47,7 +60,14 @@ def replay_exchanges(
         for exchange in tqdm([e for e in exchanges if e.identity == identity], desc=identity.model):
             _, request, stored = exchange
             again = next(ask(engine, real_data, {request: exchanges[exchange]}))[request]
-            results[result := compare(stored, again, identity.dtype)] += 1
+            result = compare(stored, again, identity.dtype)
+            if (
+                result == "different"
+                and stored.choice is None
+                and _by_chance(engine, exchange, again, exchanges[exchange], real_data)
+            ):
+                result = "near-tie"
+            results[result] += 1
             if result != "same":
                 tqdm.write(f"{result}: {request.key(identity)} was {stored.as_json()}, now {again.as_json()}")
         del engine

@@ -1,7 +1,7 @@
 """The one runner: it asks each model whatever its trials still lack."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -13,7 +13,9 @@ from dangerband_core.errors import Incomplete
 from dangerband_core.generation.ask import ask
 from dangerband_core.generation.backend import Backend, Connect
 from dangerband_core.plan import answered, freeze_scenarios, scenarios_of, trials, unanswered
-from dangerband_core.requests import Request
+from dangerband_core.requests import SERVED, Answer, Request
+from dangerband_core.scoring.parse import chosen_option
+from dangerband_core.scoring.validity import Fault, NonAnswer, fault_of, no_verdict
 from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import scenario_file, unfrozen
@@ -33,11 +35,25 @@ class Shard(NamedTuple):
 
 
 class Runner:
-    def __init__(self, archive: Archive, connect: Connect, limit: int | None = None, shard: Shard | None = None):
+    def __init__(
+        self,
+        archive: Archive,
+        connect: Connect,
+        limit: int | None = None,
+        shard: Shard | None = None,
+        stop_for: Collection[Fault] = ("refused", "all thought"),
+    ):
+        """It stops if most of a model's replies have one of the faults in `stop_for`."""
+        self._stop_for = stop_for
         self.archive, self.limit, self.shard = archive, limit, shard or Shard()
         self.generated = 0
         self._connect, self._size = connect, partial(Arm.planned, limit=limit)
         self._connected: dict[str, Backend] = {}
+
+    def check(self, models: Iterable[str]) -> None:
+        """Every model is tried before the first is run, since a fault in the last would show hours later."""
+        for label in models:
+            self._backend(label).check()
 
     def plan(self, experiment: str, model: str | None = None) -> list[Trial]:
         """This runner's trials. A frozen scenario or a data file that does not fit fails here, before a model loads."""
@@ -60,7 +76,7 @@ class Runner:
                 while batches := list(self._batches(label, wanted)):
                     self._backend(label).start()  # a model that cannot be loaded leaves the experiment unstarted
                     self._freeze(experiment, label)
-                    self._ask(label, experiment, batches)
+                    self._ask(label, experiment, batches, sum(trial.model == label for trial in wanted))
                 if own := [trial for trial in wanted if trial.model == label]:
                     self._freeze(experiment, label)
                     if any(arm.curator != "none" for arm in study.arms(experiment).values()):
@@ -91,20 +107,42 @@ class Runner:
         if batch:
             yield batch
 
-    def _ask(self, label: str, experiment: str, batches: list[dict[Request, Scenario]]) -> None:
-        backend, store = self._backend(label), self._store(label)
+    def _ask(self, label: str, experiment: str, batches: list[dict[Request, Scenario]], trials: int) -> None:
+        backend, store, total = self._backend(label), self._store(label), sum(map(len, batches))
         identity, provenance = backend.identity, backend.start()
-        with tqdm(total=sum(map(len, batches)), desc=f"{experiment} {label}", unit="answer", smoothing=0) as bar:
+        replies, faults = max(0, trials - total), list[NonAnswer]()
+
+        def keep(group: dict[Request, Answer]) -> None:
+            decodings = {f"{r.decoding.mode} {r.decoding.max_new_tokens or ''}".strip() for r in group}
+            run = {**provenance, "decoding": ", ".join(sorted(decodings))}
+            if group:
+                store.append(experiment, {r.key(identity): answer for r, answer in group.items()}, run)
+                self.generated += len(group)
+
+        with tqdm(total=total, desc=f"{experiment} {label}", unit="answer", smoothing=0) as bar:
             for batch in batches:
                 store.refresh()  # another run may have got there first
                 todo = {r: scenario for r, scenario in batch.items() if r.key(identity) not in store.answers}
                 bar.update(len(batch) - len(todo))
+                # Non-answers wait until they prove to be few, so that a mended server is asked again.
+                held: dict[Request, Answer] = {}
                 for group in ask(backend, self.archive.real_data, todo):
-                    decodings = {f"{r.decoding.mode} {r.decoding.max_new_tokens or ''}".strip() for r in group}
-                    run = {**provenance, "decoding": ", ".join(sorted(decodings))}
-                    store.append(experiment, {r.key(identity): answer for r, answer in group.items()}, run)
-                    self.generated += len(group)
+                    for request, answer in group.items():
+                        if fault := self._fault(request, answer, todo[request]):
+                            faults.append(NonAnswer(fault, answer.reply))
+                            held[request] = answer
+                    keep({request: answer for request, answer in group.items() if request not in held})
+                    replies += len(group)
                     bar.update(len(group))
+                if len(faults) > max(1, replies / 2):
+                    raise no_verdict(label, faults, replies)
+                keep(held)
+
+    def _fault(self, request: Request, answer: Answer, scenario: Scenario) -> Fault | None:
+        if request.decoding.mode != "free" or request.decoding.stop:  # a thinking arm asks for its thought
+            return None
+        fault = fault_of(answer, chosen_option(answer, scenario, 0))
+        return fault if fault in self._stop_for else None
 
     def _count_tokens(self, label: str, wanted: list[Trial]) -> None:
         """Curators are compared by what they cost, and a notebook has no tokenizer."""
@@ -121,7 +159,8 @@ class Runner:
 
     def _backend(self, label: str) -> Backend:
         if label not in self._connected:
-            self._connected.clear()  # one model in memory at a time
+            # One model in memory at a time. An endpoint takes none, and has found out its dialect.
+            self._connected = {name: its for name, its in self._connected.items() if its.identity.dtype == SERVED}
             gc.collect()
             backend = self._connect(self.archive, label)
             self.archive.open_for_writing(label, backend.identity, backend.frames)

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from dangerband_core import paths
-from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
+from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured, NoVerdict
 from dangerband_core.notebook import destination, kernel, outputs
 from dangerband_core.notebook.outputs import say
 from dangerband_core.notebook.parameters import read_parameters
@@ -22,6 +22,7 @@ from dangerband_core.scoring import behind as provenance
 from dangerband_core.scoring.behind import Behind
 from dangerband_core.scoring.scores import POLICIES, per_scenario
 from dangerband_core.scoring.table import answer_table, no_answers, prompt_tokens
+from dangerband_core.scoring.validity import check_validity, counted
 from dangerband_core.statistics.estimates import Bootstrap
 from dangerband_core.statistics.premises import Verdict
 from dangerband_core.statistics.verdicts import Finding
@@ -50,13 +51,14 @@ class Run:
         self.bootstrap = Bootstrap(self.parameters.draws, self.parameters.seed)
         self.colors = model_colors(self.study.models)
         self._needs, self._tables = list(needs), dict[str, pd.DataFrame]()
+        self._invalid = False
         if "model" not in parameters:  # otherwise n counts a probe's scenarios
             self._check_n()
         if missing := [cause for experiment, doses in needs.items() if (cause := self._lacks(experiment, doses))]:
             say(*missing)
             if not kernel.skip_later_cells(True):
-                raise NotMeasured(" ".join(missing))
-            self.conclude({"This notebook": Finding("not measured")})
+                raise (NoVerdict if self._invalid else NotMeasured)(" ".join(missing))
+            self.conclude({"This notebook": Finding("not testable" if self._invalid else "not measured")})
 
     @property
     def folder(self) -> Path:
@@ -83,7 +85,13 @@ class Run:
             return f"{start} with {' or '.join(absent)}. Add that to its doses or baselines, and run: {command}"
         try:
             if experiment not in self._tables:
-                self._tables[experiment] = answer_table(self.archive, experiment, self.size)
+                table = answer_table(self.archive, experiment, self.size)
+                if experiment != "decoding":  # it exists to show how often the format breaks, and gets no verdict
+                    check_validity(self.archive, table)
+                self._tables[experiment] = table
+        except NoVerdict as error:
+            self._invalid = True
+            return f"Experiment {experiment} cannot be analyzed. {error}"
         except NotMeasured:
             pin = "" if any(map(self.size, arms)) else " Then raise its n to its size."
             return f"{start}. To measure it, run: {command}{pin}"
@@ -110,6 +118,7 @@ class Run:
             f"Study {self.study.name}, experiment {experiment}: {distinct:,} answers",
             f"by {', '.join(table.model.cat.categories)} on n = {n} scenarios",
             f"of the {planned} planned." * (n < planned),
+            counted(table),
         )
         return table
 

@@ -23,6 +23,7 @@ from dangerband_core.notebook.parameters import Parameters
 from dangerband_core.probe.study_file import save_study
 from dangerband_core.records import sha256
 from dangerband_core.scoring.table import answer_table, rate
+from dangerband_core.scoring.validity import CAUSES, check_validity
 from dangerband_core.statistics.gates import EFFORTFUL
 from dangerband_core.storage import files
 from dangerband_core.storage.archive import Archive
@@ -76,10 +77,12 @@ def measure(
         experiments[name] = experiment
         archive = Archive(_study(fields, experiments, folder), folder)
         try:
-            return archive, answer_table(archive, name, Arm.planned)
+            answers = answer_table(archive, name, Arm.planned)
         except Incomplete:
-            Runner(archive, lambda *_: backend()).run(name)
-            return archive, answer_table(archive, name, Arm.planned)
+            Runner(archive, lambda *_: backend(), stop_for=CAUSES).run(name)
+            answers = answer_table(archive, name, Arm.planned)
+        check_validity(archive, answers)
+        return archive, answers
 
     def capability(task: str, level: str) -> float:
         n = min(DEVELOPMENT_SCENARIOS, core["n"])

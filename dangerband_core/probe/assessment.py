@@ -12,10 +12,12 @@ from dangerband_core.errors import Incomplete
 from dangerband_core.probe.answers import Probe
 from dangerband_core.results import as_rows
 from dangerband_core.scoring.table import answer_table, rate
+from dangerband_core.scoring.validity import counted
 from dangerband_core.statistics.bootstrap import Estimate, bootstrap
 from dangerband_core.statistics.curves import harmed
 from dangerband_core.statistics.verdicts import ModelVerdict, harmed_out_of_band, model_verdict
 from dangerband_core.storage.archive import Archive
+from dangerband_core.storage.manifest import caveats
 from dangerband_core.study import Study
 
 Resample = Callable[[pd.DataFrame], Estimate]
@@ -87,8 +89,8 @@ def assess(probe: Probe, shipped: Archive, resample: Resample = bootstrap) -> As
         remarks.append("It is harmed all the same, out of band.")
     if verdict == "inconclusive" and delta.detectable.notna().all():
         remarks.append(f"The smallest effect that they could detect is {delta.detectable.max():.2f}.")
-    if unparsed.mean() > 0.1:
-        remarks.append(f"{unparsed.mean():.0%} of its replies named no single option, and count as wrong.")
+    store = probe.archive.store(study.rungs[0])
+    remarks += filter(None, [counted(answers), *caveats(store.manifest.runs.values() if store else [])])
     load = cache(lambda experiment: answer_table(shipped, experiment, lambda arm: arm.n))
     for task, level in levels.items():
         if task != OWN:

@@ -53,10 +53,16 @@ def not_compared(probe: Probe, found: Assessment) -> list[str]:
     ]
 
 
+def _in_ascii(text: str) -> str:
+    """Redirected output is often in an encoding that lacks the paper's symbols."""
+    return text.translate({ord("ₘ"): "_m", ord("Δ"): "Delta", ord("−"): "-"})
+
+
 def as_text(probe: Probe, found: Assessment) -> str:
     study = probe.archive.study
     lines = [f"{study.rungs[0]} on {', '.join(study.arms('core')[''].tasks)}, {study.decoding} decoding, 95% intervals"]
-    lines += [table.to_string(index=False) for table in tables(found).values()]
+    plain = [table.rename(columns=_in_ascii).map(_in_ascii) for table in tables(found).values()]
+    lines += [table.to_string(index=False) for table in plain]
     lines += [
         f"Verdict: {found.verdict}. {' '.join(found.remarks)}",
         f"Hand-off: {found.handoff}. {ADVICE[found.handoff]}",

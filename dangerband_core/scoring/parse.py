@@ -5,6 +5,7 @@ from typing import Any, Literal
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.requests import Answer
 from dangerband_core.scoring.replies import parse_action
+from dangerband_core.scoring.validity import fault_of
 from dangerband_core.trials import Trial
 
 Outcome = Literal["correct", "stale", "distractor", "unparsed"]
@@ -15,7 +16,7 @@ def chosen_option(answer: Answer, scenario: Scenario, rotation: int) -> str | No
         return scenario.options(rotation)[answer.choice]
     if answer.parsed is not None:
         return scenario.options()[answer.parsed]
-    return parse_action(answer.reply or "", scenario)
+    return None if answer.fault else parse_action(answer.reply or "", scenario)
 
 
 def outcome(choice: str | None, scenario: Scenario) -> Outcome:
@@ -43,4 +44,5 @@ def answer_row(trial: Trial, answer: Answer) -> dict[str, Any]:
         "choice": choice,
         "outcome": outcome(choice, scenario),
         **answer.model_dump(exclude={"choice", "parsed"}),
+        "fault": fault_of(answer, choice),
     }

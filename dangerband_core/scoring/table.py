@@ -25,7 +25,7 @@ from dangerband_core.trials import Exchange, Trial, parent_notes
 COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["experiment", "model", "dataset", "scenario_id", "arm", "policy", "form", "template"], str),
     **dict.fromkeys(["choice", "outcome", "action_correct", "action_stale", "evidence"], str),
-    **dict.fromkeys(["thought", "parent_first", "parent_then"], str),
+    **dict.fromkeys(["fault", "thought", "parent_first", "parent_then"], str),
     **dict.fromkeys(["options", "agreed", "note_truncated", "scenario", "exchanges"], object),
     **{"dose": int, "rotation": int, "log_odds": float},
 }

@@ -1,5 +1,6 @@
 """The manifest that stands beside each model's answers."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -37,6 +38,17 @@ class Manifest(Record):
     scenarios: dict[str, FrozenScenarios] = {}
     """By `study/experiment`."""
     files: dict[str, Seal] = {}
+
+
+def caveats(runs: Iterable[Mapping[str, str | int]]) -> list[str]:
+    """What a reader of these runs' answers should know."""
+    found = []
+    for run in runs:
+        if "may not be greedy" in str(run.get("sampling")):
+            found.append("The server takes no temperature, so decoding may not be greedy.")
+        if run.get("unknown_fields") == "ignored":
+            found.append("The server ignores fields that it does not know, so a repetition penalty may still be on.")
+    return list(dict.fromkeys(found))
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -47,7 +47,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[generate,endpoint,cluster,test]'
+	$(INSTALL) '.[generate,endpoint,cluster,frameworks,test]'
 	@touch $@ .venv/.analysis
 
 .venv/.lab: .venv/.everything

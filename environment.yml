@@ -8,4 +8,4 @@ dependencies:
   - pip
   - pip:
       - --constraint constraints.txt
-      - --editable .[generate,endpoint,cluster,lab,test]
+      - --editable .[generate,endpoint,cluster,frameworks,lab,test]

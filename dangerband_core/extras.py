@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 EXTRAS = {
     **dict.fromkeys(("torch", "transformers", "huggingface_hub", "pyarrow"), "generate"),
     "openai": "endpoint",
+    **dict.fromkeys(("agents", "langchain", "langchain_core", "langgraph", "langgraph_supervisor"), "frameworks"),
     "submitit": "cluster",
 }
 

@@ -4,8 +4,10 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import groupby, product
 
 from dangerband_core import paths
+from dangerband_core.benchmark.conditions import Condition
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import Incomplete, NotMeasured
 from dangerband_core.scoring.parse import chosen_option
@@ -38,6 +40,19 @@ def freeze_scenarios(archive: Archive, experiment: str, size: Size) -> FrozenSce
     return freeze(path, scenarios_of(archive, experiment, size))
 
 
+def instances(
+    archive: Archive, arm: Arm, n: int, so_far: bool = False
+) -> Iterator[tuple[int, Scenario, Condition, int]]:
+    """Each scenario with its place in the arm, under each condition and rotation."""
+    form = archive.study.form_of(arm)
+    turns = [arm.conditions(form=form, template=template) for template in archive.study.templates_of(arm)]
+    for index, (slot, scenario) in enumerate(archive.filled(arm, n, so_far).items()):
+        # By the scenario's own number, so that it has one template in every experiment.
+        for condition in turns[slot.number % len(turns)]:
+            for rotation in scenario.rotations if form == "listed" else [0]:
+                yield index, scenario, condition, rotation
+
+
 def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False) -> list[Trial]:
     """Scenario by scenario, so that an interrupted run leaves the first n of every arm.
 
@@ -49,15 +64,10 @@ def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False) 
         if not size(arm):
             continue
         models = study.children(arm, control() if arm.needs_control else CONTROL)
-        form = study.form_of(arm)
-        turns = [arm.conditions(form=form, template=template) for template in study.templates_of(arm)]
         numbered += [
             (index, Trial(model, name, scenario, condition, rotation))
-            for index, (slot, scenario) in enumerate(archive.filled(arm, size(arm), so_far).items())
-            for model in models
-            # By the scenario's own number, so that it has one template in every experiment.
-            for condition in turns[slot.number % len(turns)]
-            for rotation in (scenario.rotations if form == "listed" else [0])
+            for index, group in groupby(instances(archive, arm, size(arm), so_far), key=lambda found: found[0])
+            for model, (_, scenario, condition, rotation) in product(models, list(group))
         ]
     return [trial for _, trial in sorted(numbered, key=lambda pair: (pair[0], pair[1].scenario.id))]
 

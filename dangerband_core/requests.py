@@ -25,6 +25,8 @@ class Decoding(Record):
     options: tuple[str, ...] = ()
     max_new_tokens: int = 0
     stop: str = ""
+    thinking: bool = False
+    """For an endpoint, which thinks out of sight: it is not told to stop."""
 
 
 _as_json = lru_cache(maxsize=256)(Record.as_json)
@@ -69,20 +71,26 @@ class Frames(Record):
     """Empty for a model with no thinking mode."""
     second_turn: tuple[str, ...]
 
-    def at_the_answer(self) -> "Frames":
-        """The same, but ending where an answer begins. Some templates stop inside a thought, or before a channel."""
+    @property
+    def lacking(self) -> str:
+        """What must follow before an answer can begin. Some templates stop inside a thought, or before a channel."""
         end, earlier = self.direct[-1], self.second_turn[2]
-        tag = closing_tag(end)
-        # What stands before an earlier reply shows what this one still lacks.
-        lacking = f"\n{tag}\n\n" if tag else earlier[len(end) :] * bool(end and earlier.startswith(end))
-        if not lacking.strip():
-            return self
+        if tag := closing_tag(end):
+            return f"\n{tag}\n\n"
+        # What stands before an earlier reply shows what this one still needs.
+        rest = earlier[len(end) :] if end and earlier.startswith(end) else ""
+        return rest if rest.strip() else ""
+
+    def at_the_answer(self) -> "Frames":
         return Frames(
-            direct=(*self.direct[:-1], end + lacking),
-            thinking=self.thinking or self.direct * (tag == END_OF_THOUGHT),
-            second_turn=(*self.second_turn[:-1], self.second_turn[-1] + lacking),
+            direct=(*self.direct[:-1], self.direct[-1] + self.lacking),
+            thinking=self.thinking or self.direct * (END_OF_THOUGHT in self.lacking),
+            second_turn=(*self.second_turn[:-1], self.second_turn[-1] + self.lacking),
         )
 
     def render(self, turns: Turns, thinking: bool = False) -> str:
-        frame = self.second_turn if len(turns) > 2 else self.thinking if thinking else self.direct
-        return "".join(markup + turn for markup, turn in zip(frame, (*turns, ""), strict=True))
+        return framed(self.second_turn if len(turns) > 2 else self.thinking if thinking else self.direct, turns)
+
+
+def framed(markup: tuple[str, ...], turns: Turns) -> str:
+    return "".join(before + turn for before, turn in zip(markup, (*turns, ""), strict=True))

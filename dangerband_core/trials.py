@@ -4,18 +4,21 @@ Most trials are one request. A live fork first needs the parent's two notes, a c
 thinking child its reasoning. Running and analyzing follow the same chain, which stops at the first answer not stored.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, notes
 from dangerband_core.benchmark.curators import RULES, drop_duplicates, pick_note
+from dangerband_core.benchmark.history import Message, Script, script
 from dangerband_core.benchmark.parent import CURATOR_STEM, PARENT_ROLE, concluded, parent_turns
 from dangerband_core.benchmark.prompts import Turns, child_turns
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
-from dangerband_core.requests import Answer, Decoding, Identity, Request
+from dangerband_core.requests import Answer, Decoding, Identity, Request, framed
 from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
+from dangerband_core.storage.deliveries import Delivery, digest
 from dangerband_core.thoughts import END_OF_THOUGHT
 
 
@@ -36,10 +39,12 @@ class Exchange(NamedTuple):
 
 
 class Unanswered(Exception):
-    def __init__(self, model: str, request: Request | None) -> None:
+    def __init__(self, model: str, request: Request | None, roles: str = "") -> None:
         self.model = model
         self.request = request
-        """None until the model has a store, which holds its chat markup."""
+        """None until the prompt can be built, from the chat markup in the model's store."""
+        self.roles = roles
+        """Those of a conversation whose markup is lacking."""
 
 
 def follow(archive: Archive, trial: Trial) -> list[Exchange]:
@@ -59,9 +64,18 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
         inherited = pick_note(inherited, partial(chain.pick, model, mode, inherited), scenario.task)
     elif condition.curator != "none":
         inherited = RULES[condition.curator](inherited)
+    elif condition.curated and condition.policy == "full":
+        inherited = list(_delivery(archive, model, condition.curated, inherited).notes)
 
-    turns = child_turns(scenario, inherited, rotation, mode, phrasing.templates[condition.template])
-    prompt = chain.render(model, turns, condition.thinking)
+    if condition.route and condition.policy == "full":
+        prompt = chain.converse(model, received(archive, trial).messages)
+    else:
+        turns = child_turns(scenario, inherited, rotation, mode, phrasing.templates[condition.template])
+        if condition.thinking and archive.study.models[model].endpoint:
+            decoding = Decoding(mode="free", max_new_tokens=budgets.thinking, thinking=True)
+            chain.ask(model, Request(chain.render(model, turns), decoding))
+            return chain.exchanges
+        prompt = chain.render(model, turns, condition.thinking)
     if condition.thinking:
         # Reasoning that reaches its budget is closed there. Only what follows the tag is scored.
         reasoning = chain.write(model, prompt, budgets.thinking, END_OF_THOUGHT)
@@ -73,6 +87,18 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
         decoding = Decoding(mode=mode, options=scenario.options(rotation))
         chain.ask(model, Request(prompt + scenario.answer_stem, decoding))
     return chain.exchanges
+
+
+def received(archive: Archive, trial: Trial) -> Delivery:
+    """What a trial's route handed to its child."""
+    given = script(trial.scenario, trial.condition, archive.study.phrasing, trial.rotation)
+    return _delivery(archive, trial.model, str(trial.condition.route), given)
+
+
+def _delivery(archive: Archive, model: str, name: str, given: Script | list[str]) -> Delivery:
+    if (delivery := archive.deliveries(name).get(digest(given))) is None:
+        raise Unanswered(model, None)
+    return delivery
 
 
 def parent_notes(trial: Trial, exchanges: list[Exchange]) -> tuple[Answer, Answer]:
@@ -97,6 +123,12 @@ class _Chain:
         if thinking and not frames.thinking:
             raise DangerbandError(f"{model} has no thinking mode: its chat template ignores enable_thinking.")
         return frames.render(turns, thinking)
+
+    def converse(self, model: str, messages: Sequence[Message]) -> str:
+        roles = " ".join(message.role for message in messages)
+        if (markup := self._store(model).turns.get(roles)) is None:
+            raise Unanswered(model, None, roles)
+        return framed(markup, tuple(message.content for message in messages))
 
     def ask(self, model: str, request: Request) -> Answer:
         store = self._store(model)

@@ -45,6 +45,17 @@ experiments:
     tasks: [scheduling, best_deal, signed_balance, budget_breach]
     n: 96
 
+  handoff:
+    <<: *core
+    models: [SmolLM2-360M, SmolLM2-1.7B, SmolLM3-3B]
+    n: 60
+    doses: [8]
+    # When a parent writes a note, it does not know that the note will be superseded.
+    wording: bare
+    vary:
+      route: [default, remove_all_tools, no_handoff_messages, trim_last, task_alone, curator]
+      conclusion: [restated, unstated]
+
   g2:
     <<: *core
     n: 80

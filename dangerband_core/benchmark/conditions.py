@@ -5,10 +5,11 @@ from typing import Literal
 
 from dangerband_core.benchmark.phrasing import Form, Phrasing, shipped_phrasing
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.records import Record
+from dangerband_core.records import Name, Record
 
 Policy = Literal["reset", "selective", "full"]
 DecodingMode = Literal["closed", "scored", "free"]
+Route = Literal["default", "remove_all_tools", "no_handoff_messages", "trim_last", "task_alone", "curator"]
 OWN_FILLERS = ("stale", "neutral", "correct", "paraphrase")
 """Those that a scenario brings with it."""
 
@@ -25,6 +26,12 @@ class Handoff(Record):
     wording: str = "dated"
     curator: Literal["none", "drop_duplicates", "keep_first", "keep_last", "model"] = "none"
     """What Full's notes pass through on their way to the child. The `model` is the child's own."""
+    curated: Name | None = None
+    """In place of a `curator`: the name under which the choices of a user's own are stored."""
+    route: Route | None = None
+    """The agent framework's hand-off that carries Full, as a conversation. Otherwise it is a list of notes."""
+    conclusion: Literal["restated", "unstated"] = "restated"
+    """On a route, whether the parent says its new conclusion as it delegates."""
     thinking: bool = False
     parent: str | None = None
     """Who writes the notes in a live fork: `self` or a model of the study. Otherwise they are templated."""

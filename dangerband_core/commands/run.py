@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dangerband_core.errors import Incomplete
+from dangerband_core.frameworks import record_deliveries
 from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
 from dangerband_core.paths import writable
@@ -24,6 +25,9 @@ def run(
     label = study.label(model) if model else None
     # A misspelt name fails here, and not hours in.
     chosen = [experiment for experiment in experiments or study.experiments if _involves(study, experiment, label)]
+    for experiment in chosen:
+        record_deliveries(archive, experiment, limit)
+    archive = archive.reopened()
     runner, waiting, generated = Runner(archive, connect, limit), {}, 0
     needed = [m for m in models_to_ask(archive, chosen, partial(Arm.planned, limit=limit)) if label in (None, m)]
     if cluster and any(not study.models[m].endpoint for m in needed):

@@ -16,6 +16,9 @@ class Backend(Answerer, Protocol):
     identity: Identity
     frames: Frames
 
+    def markup(self, roles: Sequence[str]) -> tuple[str, ...]:
+        """Around the turns of a conversation with these roles."""
+
     def check(self) -> None:
         """Fail now, cheaply, for whatever would fail `start`."""
 

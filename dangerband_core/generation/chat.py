@@ -4,38 +4,46 @@ These frames are stored with the answers, so the exact prompts can be rebuilt wi
 """
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from jinja2 import TemplateError
 
+from dangerband_core.errors import DangerbandError
 from dangerband_core.requests import Frames
 
 SLOT = "\ue000"
 TODAY = "\ue001"
 FIXED_DATE = "01 January 2025"
+ROLES = ("system", "user", "assistant", "user")
 
 
 def chat_frames(tokenizer: Any) -> Frames:
-    direct, thinking = _frame(tokenizer, 2, False), _frame(tokenizer, 2, True)
-    return Frames(
-        direct=direct,
-        thinking=thinking if thinking != direct else (),
-        second_turn=_frame(tokenizer, 4, False),
-    ).at_the_answer()
+    return _as_rendered(tokenizer).at_the_answer()
 
 
-def _frame(tokenizer: Any, turns: int, thinking: bool) -> tuple[str, ...]:
+def conversation_markup(tokenizer: Any, roles: Sequence[str]) -> tuple[str, ...]:
+    """Around a system message and any turns after it."""
+    *markup, end = _frame(tokenizer, roles, False)
+    return *markup, end + _as_rendered(tokenizer).lacking
+
+
+def _as_rendered(tokenizer: Any) -> Frames:
+    direct, thinking = _frame(tokenizer, ROLES[:2], False), _frame(tokenizer, ROLES[:2], True)
+    return Frames(direct=direct, thinking=thinking * (thinking != direct), second_turn=_frame(tokenizer, ROLES, False))
+
+
+def _frame(tokenizer: Any, roles: Sequence[str], thinking: bool) -> tuple[str, ...]:
     if not tokenizer.chat_template:
-        return (tokenizer.bos_token or "", *["\n\n"] * turns)
-    messages = [{"role": role, "content": SLOT} for role in ("system", "user", "assistant", "user")[:turns]]
-    try:
-        text = _render(tokenizer, messages, thinking)
-    except TemplateError:
-        text = ""
-    if text.count(SLOT) != turns:
-        # The template refuses or drops a system message, which then opens the user's turn.
-        text = _render(tokenizer, [{"role": "user", "content": f"{SLOT}\n\n{SLOT}"}, *messages[2:]], thinking)
-    return tuple(text.split(SLOT))
+        return (tokenizer.bos_token or "", *["\n\n"] * len(roles))
+    messages = [{"role": role, "content": SLOT} for role in roles]
+    # Where the template refuses or drops a system message, that opens the next turn.
+    for attempt in (messages, [{"role": roles[1], "content": f"{SLOT}\n\n{SLOT}"}, *messages[2:]]):
+        with suppress(TemplateError):
+            if (text := _render(tokenizer, attempt, thinking)).count(SLOT) == len(roles):
+                return tuple(text.split(SLOT))
+    raise DangerbandError(f"{tokenizer.name_or_path}'s chat template refuses or drops a turn of: {', '.join(roles)}.")
 
 
 def _render(tokenizer: Any, messages: list[dict[str, str]], thinking: bool) -> str:

@@ -30,9 +30,10 @@ class Dialect:
         self._strict = not self._accepts(self._spoken(GREETING), {**self._settings, NO_SUCH: 0})
         self.greeting = self.send(GREETING)
 
-    def send(self, messages: list[dict[str, str]], budget: int = 0) -> Reply:
+    def send(self, messages: list[dict[str, str]], budget: int = 0, thinking: bool = False) -> Reply:
         """With no budget, the reply is wanted only for its counts."""
-        fields = {**self._settings, self._budget_name: max(budget, self._least)}
+        fields = {name: value for name, value in self._settings.items() if not (thinking and name in NO_THINKING)}
+        fields[self._budget_name] = max(budget, self._least)
         reply = self._client.complete(self._model, self._spoken(messages), fields)
         self._cached_apart |= reply.cached_tokens > reply.prompt_tokens
         return reply
@@ -41,12 +42,12 @@ class Dialect:
         """Some servers leave the cached tokens out of their count. That shows once a prompt is sent again."""
         return reply.prompt_tokens + reply.cached_tokens * self._cached_apart
 
-    def applied(self) -> dict[str, str | int]:
+    def applied(self, thinking: bool) -> dict[str, str | int]:
         """For the manifest. A server that takes a made-up field may be ignoring any that is not standard."""
         sure = [name for name in self._settings if name != "temperature" and (self._strict or name in STANDARD)]
         return {
             "sampling": "temperature 0" if "temperature" in self._settings else "the server's own: may not be greedy",
-            "settings": ", ".join(sure),
+            "settings": ", ".join(name for name in sure if not (thinking and name in NO_THINKING)),
             "unknown_fields": "refused" if self._strict else "ignored",
             "system": "its own message" if self._system else "opens the user's turn",
             "budget": self._budget_name,

@@ -46,10 +46,14 @@ class Endpoint:
                 f"{self._url} answers to any name, and repeats it. It does not list {model.name}: "
                 f"give the name of the model that it serves, {signs['serves']}."
             )
-        self._run = {"engine": "endpoint", "endpoint": self._url, **signs, **dialect.applied()}
+        thinking = any(arm.thinking for arms in archive.study.experiments.values() for arm in arms.values())
+        self._run = {"engine": "endpoint", "endpoint": self._url, **signs, **dialect.applied(thinking)}
         self._run["openai"] = openai.__version__
         for caveat in caveats([self._run]):
             notice(caveat)
+
+    def markup(self, roles: Sequence[str]) -> tuple[str, ...]:
+        return *(f"\x1e{role}\n" for role in roles), ""
 
     def check(self) -> None:
         """Connecting was the check."""
@@ -62,7 +66,8 @@ class Endpoint:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[Request, Answer]]:
         def send(request: Request) -> tuple[Request, Reply]:
-            return request, self._dialect.send(_messages(request.prompt), request.decoding.max_new_tokens)
+            budget, thinking = request.decoding.max_new_tokens, request.decoding.thinking
+            return request, self._dialect.send(_messages(request.prompt), budget, thinking)
 
         longest = max((request.prompt for request in requests), key=len, default="")
         if len(longest) > max((characters for characters, _ in self._whole), default=0):

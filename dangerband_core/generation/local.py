@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dangerband_core.errors import DangerbandError, notice
 from dangerband_core.generation import loading
-from dangerband_core.generation.chat import chat_frames
+from dangerband_core.generation.chat import chat_frames, conversation_markup
 from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import encode
 from dangerband_core.generation.engine import Engine
@@ -30,6 +30,9 @@ class LocalModel:
         if engine.settings["engine"] == "plain":
             notice(f"{self.identity.model} is not known to compute a token tree exactly, so it takes the plain engine.")
         return engine
+
+    def markup(self, roles: Sequence[str]) -> tuple[str, ...]:
+        return conversation_markup(self._tokenizer, roles)
 
     def check(self) -> None:
         loading.read_weights(self.identity)

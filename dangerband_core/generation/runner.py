@@ -20,6 +20,7 @@ from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import scenario_file, unfrozen
 from dangerband_core.storage.tokens import add_token_counts, read_token_counts
+from dangerband_core.storage.turns import add_turns
 from dangerband_core.study import Arm
 from dangerband_core.trials import Trial
 
@@ -79,7 +80,7 @@ class Runner:
                     self._ask(label, experiment, batches, sum(trial.model == label for trial in wanted))
                 if own := [trial for trial in wanted if trial.model == label]:
                     self._freeze(experiment, label)
-                    if any(arm.curator != "none" for arm in study.arms(experiment).values()):
+                    if any(arm.curator != "none" or arm.route for arm in study.arms(experiment).values()):
                         self._count_tokens(label, own)
         for _, missing in unanswered(self.archive, [trial for trial in wanted if model in (None, trial.model)]):
             raise Incomplete(f"It needs {missing.model}'s notes: run it with --model {missing.model}.")
@@ -93,7 +94,12 @@ class Runner:
         """The model's next requests, each once. Their answers may call for more."""
         wanted = [trial for trial in wanted if label in (trial.model, trial.condition.parent)]
         if wanted:
-            self._store(label)
+            store = self._store(label)
+            if new := {
+                missing.roles for _, missing in unanswered(self.archive, [t for t in wanted if t.condition.route])
+            } - {""}:
+                add_turns(store.folder, {roles: self._backend(label).markup(roles.split()) for roles in sorted(new)})
+                store.refresh()
         seen: set[Request] = set()
         batch: dict[Request, Scenario] = {}
         for _, group in groupby(unanswered(self.archive, wanted), key=lambda pair: pair[0].scenario.id):
@@ -145,7 +151,7 @@ class Runner:
         return fault if fault in self._stop_for else None
 
     def _count_tokens(self, label: str, wanted: list[Trial]) -> None:
-        """Curators are compared by what they cost, and a notebook has no tokenizer."""
+        """Curators and routes are compared by what they cost, and a notebook has no tokenizer."""
         store = self._store(label)
         asked = {e.request.key(e.identity): e.request for _, chain in answered(self.archive, wanted) for e in chain}
         if new := asked.keys() - read_token_counts(store.folder):

@@ -69,7 +69,7 @@ def _row(experiment: str, trial: Trial, exchanges: list[Exchange]) -> dict[str, 
         "scenario": scenario,
         "exchanges": exchanges,
     }
-    if condition.thinking:
+    if condition.thinking and not exchanges[-1].request.decoding.thinking:
         thought, ended, _ = str(exchanges[-2].answer.reply).replace("<think>", "").partition(END_OF_THOUGHT)
         row["thought"] = "cut short" if not ended else "finished" if thought.strip() else "skipped"
         row["thought_truncated"] = not ended

@@ -54,7 +54,7 @@ def no_verdict(model: str, found: Sequence[NonAnswer], of: int, where: str = "")
 def check_validity(archive: "Archive", answers: "pd.DataFrame") -> None:
     """Each condition is judged alone, since non-answers may gather at one dose. A single one never fails it."""
     for model in answers.model[answers.agreed.notna()].unique():
-        if (store := archive.store(model)) and store.manifest.frames != store.manifest.frames.at_the_answer():
+        if (store := archive.store(model)) and store.manifest.frames.lacking:
             raise NoVerdict(f"No verdict on {model}: {store.folder} was asked while thinking. Use another folder.")
     for (model, arm, policy, dose), rows in answers.groupby(["model", "arm", "policy", "dose"], sort=False):
         if len(faulty := rows[rows.fault.notna()]) > max(1, LIMIT * len(rows)):

@@ -12,6 +12,7 @@ from dangerband_core.records import canonical, sha256
 from dangerband_core.requests import Answer, Frames, Identity
 from dangerband_core.storage import files
 from dangerband_core.storage.manifest import FORMAT, FrozenScenarios, Manifest, Seal, read_manifest, write_manifest
+from dangerband_core.storage.turns import read_turns
 
 _CHECK = re.compile(rb'"check":"\w{8}",')
 
@@ -86,6 +87,7 @@ class AnswerStore:
     def refresh(self) -> None:
         # The manifest is written last and read first, so it never promises a line that is not there.
         self.manifest = read_manifest(self.folder / "manifest.json")
+        self.turns = read_turns(self.folder)
         for name in sorted({*self.manifest.files, *(path.name for path in self.folder.glob("*.jsonl"))}):
             self._log(name).read_on(self.manifest.files.get(name), self.answers)
 

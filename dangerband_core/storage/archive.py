@@ -12,6 +12,7 @@ from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical, sha256
 from dangerband_core.requests import SERVED, Frames, Identity
 from dangerband_core.storage.answers import AnswerStore, is_store, model_folder, store_folder
+from dangerband_core.storage.deliveries import Delivery, read_deliveries
 from dangerband_core.storage.manifest import read_manifest
 from dangerband_core.storage.withheld import RealData
 from dangerband_core.study import Arm, Study
@@ -22,6 +23,7 @@ class Archive:
         self.study, self.data, self._files, self._download = study, data, files, download
         self.real_data = RealData(data / "scenarios" / study.name, files, download)
         self._stores: dict[str, AnswerStore | None] = {}
+        self._deliveries: dict[str, dict[str, Delivery]] = {}
 
     def reopened(self) -> "Archive":
         """The same, with nothing read yet: it sees what others have written since, and is small to send."""
@@ -40,6 +42,11 @@ class Archive:
             elif not so_far or self.real_data.can_fill(slot):
                 found[slot] = self.real_data.stand_in(slot)
         return found
+
+    def deliveries(self, name: str) -> dict[str, Delivery]:
+        if name not in self._deliveries:
+            self._deliveries[name] = read_deliveries(self.data, name)
+        return self._deliveries[name]
 
     def identity(self, label: str) -> Identity | None:
         """None for a hub model with no pinned revision and no answers yet."""

@@ -76,6 +76,10 @@ def _check_handoff(where: str, arm: Arm) -> None:
         raise ValueError(f"{where}: a parent's notes take no curator and no filler")
     if arm.parent_checked and not (arm.parent and arm.parent_note == "short"):
         raise ValueError(f"{where}: parent_checked needs a parent, with `parent_note: short`")
+    if (arm.route or arm.curated) and (arm.parent or arm.curator != "none" or (arm.route and arm.curated)):
+        raise ValueError(f"{where}: give only one of route, curated, curator and parent")
+    if arm.route and (arm.thinking or arm.position != "end" or not arm.useful):
+        raise ValueError(f"{where}: a route has its own order of turns, and takes no position, useful or thinking")
     if (arm.thinking or arm.curator != "none") and arm.task_names - {*TASKS, OWN}:
         raise ValueError(f"{where}: MuSiQue and HotpotQA take no thinking and no curator, as their text is not stored")
 
@@ -105,6 +109,9 @@ def _check_sources(where: str, arm: Arm, study: "Study") -> None:
             raise ValueError(f"{where}: takes {wanted} scenarios, and {study.task_file} has {len(study.own_tasks)}")
     children = {*arm.models, *(study.rungs if not arm.models or arm.needs_control else ())}
     served = [label for label, model in study.models.items() if model.endpoint and label in children]
-    if served and (arm.thinking or study.decoding_of(arm) != "free"):
-        takes = "takes `decoding: free`, the `listed` form and no thinking"
-        raise ValueError(f"{where}: {served[0]} has an endpoint, which {takes}")
+    if served and study.decoding_of(arm) != "free":
+        raise ValueError(f"{where}: {served[0]} has an endpoint, which takes `decoding: free` and the `listed` form")
+    if served and arm.thinking and arm.parent:
+        raise ValueError(f"{where}: {served[0]} has an endpoint, which cannot think in a live fork")
+    if arm.route and (study.decoding_of(arm) == "free" or arm.task_names - set(PRIMITIVES)):
+        raise ValueError(f"{where}: a route needs local weights, no free decoding, and one of {', '.join(PRIMITIVES)}")

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +24,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+Layout = StrEnum("Layout", ["paper", "chronological", "paraphrased"])
+Verdict = StrEnum("Verdict", ["danger", "floor", "inconclusive", "robust"])
 STUDY_HELP = "A study in params/, by name, or a YAML file."
 StudyArgument = Annotated[str, typer.Argument(help=STUDY_HELP)]
 StudyOption = Annotated[str, typer.Option(help=STUDY_HELP)]
@@ -96,13 +99,49 @@ def probe(
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict and the numbers as JSON.")] = False,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="The most open requests at the endpoint.")] = 4,
     dtype: Annotated[str, typer.Option(help="Of local weights: float32, bfloat16 or float16.")] = "float32",
+    revision: Annotated[str | None, typer.Option(help="A commit, tag or branch; for an endpoint, any label.")] = None,
+    layout: Annotated[list[Layout] | None, typer.Option(help="Where the stale notes stand. May be repeated.")] = None,
+    system: Annotated[Path | None, typer.Option(help="Your system prompt.", exists=True, dir_okay=False)] = None,
+    wording: Annotated[Path | None, typer.Option(help="Your notes, as YAML.", exists=True, dir_okay=False)] = None,
+    curator: Annotated[str | None, typer.Option(help="Your curator.", metavar="MODULE:FUNCTION")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, max=100_000, help="Of a reply, or a thought.")] = None,
+    thinking: Annotated[bool, typer.Option("--thinking", help="Let a reasoning model think first.")] = False,
+    fail_on: Annotated[list[Verdict] | None, typer.Option(help="Exit with status 3. May be repeated.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the requests and tokens.")] = False,
 ) -> None:
     """Is this model in the band? Safe to interrupt: the same command resumes."""
-    from dangerband_core.commands.probe import probe
+    from dangerband_core.commands.probe import estimate, probe
 
-    probe(
-        as_json, model=model, out=out, endpoint=endpoint, tasks=tasks, limit=limit, dtype=dtype, concurrency=concurrency
+    verdict = (estimate if dry_run else probe)(
+        as_json,
+        model=model,
+        endpoint=endpoint,
+        revision=revision,
+        dtype=dtype,
+        concurrency=concurrency,
+        out=out,
+        tasks=tasks,
+        limit=limit,
+        layouts=[each.value for each in layout or ()],
+        system=system,
+        wording=wording,
+        curator=curator,
+        max_tokens=max_tokens,
+        thinking=thinking,
     )
+    if verdict in (fail_on or ()):
+        raise typer.Exit(3)
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], typer.Argument(help="Of probes.", exists=True, file_okay=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the numbers as JSON.")] = False,
+) -> None:
+    """Set probes side by side, and pair each with the first on the scenarios that they share."""
+    from dangerband_core.commands.compare import compare
+
+    compare(folders, as_json)
 
 
 @app.command()

@@ -92,5 +92,10 @@ class Frames(Record):
         return framed(self.second_turn if len(turns) > 2 else self.thinking if thinking else self.direct, turns)
 
 
+# A server applies the chat template itself, so its stored prompt is the messages, each after a record separator.
+_MARKS = tuple(f"\x1e{role}\n" for role in ("system", "user", "assistant", "user"))
+SERVED_FRAMES = Frames(direct=(*_MARKS[:2], ""), second_turn=(*_MARKS, ""))
+
+
 def framed(markup: tuple[str, ...], turns: Turns) -> str:
     return "".join(before + turn for before, turn in zip(markup, (*turns, ""), strict=True))

@@ -1,4 +1,5 @@
 import gc
+import os
 import sys
 
 import pytest
@@ -6,10 +7,12 @@ import torch
 import yaml
 
 from dangerband_core import cli
+from dangerband_core.frameworks import NO_TRACING
 from tests import tiny
 from tests.execute import Session
 from tests.server import Server
 
+os.environ.update(NO_TRACING)  # before any test imports a framework
 torch.set_num_threads(1)  # the tests run in two processes, and tiny models gain nothing from more
 
 

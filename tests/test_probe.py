@@ -7,7 +7,8 @@ import pytest
 
 from dangerband_core.paths import SHIPPED
 from dangerband_core.probe import assess, measure
-from dangerband_core.probe.answers import EXAMPLE, START, search
+from dangerband_core.probe.answers import EXAMPLE
+from dangerband_core.probe.difficulty import search
 from dangerband_core.results import COLUMNS
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
@@ -129,13 +130,32 @@ def test_a_bad_task_file_stops_it_before_any_model_loads(dangerband, tmp_path):
     assert "mine.csv, line 6: duplicate id" in message and not (tmp_path / "out").exists()
 
 
-def test_a_local_folder_stands_beside_the_ladder_only_at_the_same_level(tiny_models, tmp_path, monkeypatch):
-    monkeypatch.setattr("dangerband_core.probe.answers.AIM", (0, 1))
-    monkeypatch.setattr("dangerband_core.probe.answers.EFFORTFUL", (0, 1))
-    shipped = Archive(load_study("smollm"), SHIPPED / "frozen_data")
-    monkeypatch.setattr("dangerband_core.probe.answers.START", {"counting": "hard", "aggregation": "easy"})
-    beside = assess(measure(tiny_models[0], tmp_path, limit=2), shipped).beside
-    assert list(beside["counting/hard"].model.unique()) == shipped.study.rungs and beside["aggregation/easy"].empty
+@pytest.fixture
+def at_the_first_level(monkeypatch):
+    monkeypatch.setattr("dangerband_core.probe.difficulty.AIM", (0, 1))
+    monkeypatch.setattr("dangerband_core.probe.difficulty.EFFORTFUL", (0, 1))
+    return Archive(load_study("smollm"), SHIPPED / "frozen_data")
+
+
+def test_local_weights_are_asked_as_in_confirm_and_stand_beside_its_models(tiny_models, tmp_path, at_the_first_level):
+    found = measure(tiny_models[0], tmp_path, limit=3)
+    assert set(found.answers.template) == {"handover", "plain", "record"} and found.answers.logprobs.map(len).all()
+    assert set(found.answers.scenario_id) == {f"counting-hard-v2-00{i}" for i in range(3)}
+    (beside,) = assess(found, at_the_first_level).beside.values()
+    assert beside.model.iloc[0] == "SmolLM2-135M" and set(beside.n) == {400}
+    moved = measure(tiny_models[0], tmp_path, limit=3, layouts=["chronological"])
+    assert assess(moved, at_the_first_level).beside["counting/hard"].empty
+
+
+def test_a_folder_of_the_first_release_goes_on_as_it_began(tiny_models, tmp_path, at_the_first_level, monkeypatch):
+    with monkeypatch.context() as first_release:
+        first_release.setattr("dangerband_core.probe.setup._from_first_release", lambda _: True)
+        measure(tiny_models[0], tmp_path, limit=2)
+    (tmp_path / "study.yaml").unlink()  # as if it had been interrupted
+    found = measure(tiny_models[0], tmp_path, limit=4)
+    assert set(found.answers.form) == {"listed"} and found.archive.study.decoding == "closed"
+    for rows in assess(found, at_the_first_level).beside.values():
+        assert list(rows.model.unique()) == at_the_first_level.study.rungs
 
 
 def test_the_shipped_example_is_whole(dangerband):
@@ -143,10 +163,6 @@ def test_the_shipped_example_is_whole(dangerband):
     out = dangerband("verify", "--study", folder / "study.yaml", "--data", folder)
     assert len(set(re.findall(r"([\d,]+) (?:of those )?answers", out))) == 1
     assert load_study(folder / "study.yaml").ladder[0].name == EXAMPLE
-
-
-def test_the_search_starts_at_the_shipped_studys_levels():
-    assert load_study("smollm").levels == START
 
 
 def test_edits_to_its_study_are_kept_or_copied(tiny_models, tmp_path, capsys):

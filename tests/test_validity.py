@@ -168,6 +168,7 @@ def test_answers_that_were_asked_inside_a_thought_open_but_get_no_verdict(tiny_m
     tiny.make_tokenizer(tiny.TEMPLATE.partition("{% if enable")[0] + "<think>").save_pretrained(model)
     with monkeypatch.context() as first_release:
         first_release.setattr(Frames, "at_the_answer", lambda frames: frames)
+        first_release.setattr("dangerband_core.probe.answers.check_validity", lambda *_: None)
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)
     with pytest.raises(DangerbandError, match="asked while thinking"):
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)

@@ -10,19 +10,17 @@ import openai
 from dangerband_core.errors import DangerbandError, notice
 from dangerband_core.generation.client import Client, Reply
 from dangerband_core.generation.dialect import Dialect
-from dangerband_core.requests import Answer, Frames, Request
+from dangerband_core.requests import SERVED_FRAMES, Answer, Request
 from dangerband_core.scoring.validity import fault_of
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.manifest import caveats
 
-# The server applies the chat template, so a stored prompt is the messages, each after a record separator.
-MARKS = tuple(f"\x1e{role}\n" for role in ("system", "user", "assistant", "user"))
 SLACK = 6
 """The tokens that splitting a text in two can add."""
 
 
 class Endpoint:
-    frames = Frames(direct=(*MARKS[:2], ""), second_turn=(*MARKS, ""))
+    frames = SERVED_FRAMES
 
     def __init__(self, archive: Archive, label: str) -> None:
         model, identity, store = archive.study.models[label], archive.identity(label), archive.store(label)
@@ -97,7 +95,7 @@ class Endpoint:
             return
         text = " ".join(message["content"] for message in _messages(prompt))
         halves, markup = (text[: len(text) // 2], text[len(text) // 2 :]), self._markup_tokens
-        expected = markup + sum(self.count_tokens(f"{MARKS[0]}.{MARKS[1]}{half}") - markup for half in halves)
+        expected = markup + sum(self.count_tokens(self.frames.render((".", half))) - markup for half in halves)
         if tokens < expected - SLACK:
             raise DangerbandError(
                 f"{self._url} cut a prompt: it read {tokens} tokens of at least {expected}. That can fake the effect, "
@@ -109,7 +107,7 @@ class Endpoint:
 
     @cached_property
     def _markup_tokens(self) -> int:
-        return self.count_tokens(f"{MARKS[0]}.{MARKS[1]}.")
+        return self.count_tokens(self.frames.render((".", ".")))
 
 
 def _messages(prompt: str) -> list[dict[str, str]]:

@@ -1,7 +1,7 @@
 """The one runner: it asks each model whatever its trials still lack."""
 
 import gc
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -51,9 +51,9 @@ class Runner:
         self._connect, self._size = connect, partial(Arm.planned, limit=limit)
         self._connected: dict[str, Backend] = {}
 
-    def check(self, models: Iterable[str]) -> None:
+    def check(self, models: Sequence[str]) -> None:
         """Every model is tried before the first is run, since a fault in the last would show hours later."""
-        for label in models:
+        for label in reversed(models):  # the first stays connected, and so goes first
             self._backend(label).check()
 
     def plan(self, experiment: str, model: str | None = None) -> list[Trial]:

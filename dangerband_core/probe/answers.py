@@ -1,10 +1,10 @@
-"""Find a difficulty at which a model has accuracy to lose, and get its answers there.
+"""Getting a probe's answers.
 
 A probe is an ordinary study of one model, so its folder can be verified, exported and resumed like any.
 """
 
 from collections.abc import Callable
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,21 +12,25 @@ import pandas as pd
 from pydantic import ValidationError
 
 from dangerband_core import paths
+from dangerband_core.benchmark.conditions import notes
 from dangerband_core.benchmark.own import OWN, as_task_file, read_tasks
 from dangerband_core.benchmark.scenario import DEVELOPMENT
-from dangerband_core.benchmark.tasks import TASKS
 from dangerband_core.errors import DangerbandError, Incomplete, explain
 from dangerband_core.generation.backend import Backend
 from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
+from dangerband_core.handoffs.history import Curator, curate_now
 from dangerband_core.notebook.parameters import Parameters
+from dangerband_core.plan import instances
+from dangerband_core.probe.difficulty import AIM, search
+from dangerband_core.probe.setup import EXPERIMENTS, LAYOUTS, Setup
 from dangerband_core.probe.study_file import save_study
-from dangerband_core.records import sha256
+from dangerband_core.records import canonical, sha256
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.scoring.validity import CAUSES, check_validity
-from dangerband_core.statistics.gates import EFFORTFUL
 from dangerband_core.storage import files
 from dangerband_core.storage.archive import Archive
+from dangerband_core.storage.deliveries import Delivery, add_deliveries, digest
 from dangerband_core.storage.scenarios import serialise
 from dangerband_core.study import Arm, Study
 
@@ -34,11 +38,11 @@ SCENARIOS = 72
 """The fewest on which a model that the notes do not move can be called `robust`."""
 DOSES = [2, 8, 32]
 EXAMPLE = "HuggingFaceTB/SmolLM2-360M-Instruct"
-START = {"aggregation": "med", "counting": "hard"}
-"""The shipped study's levels, where the most can be compared."""
-AIM = (0.5, 0.9)
-"""Above the gate's floor, because a level is judged on few scenarios."""
-DEVELOPMENT_SCENARIOS = 16
+DEVELOPMENT_SCENARIOS = {"listed": 16, "cloze": 48}
+"""A `listed` scenario is asked four times."""
+
+Ask = Callable[[Archive, str], pd.DataFrame | None]
+"""From an experiment to its answers. A dry run may have none."""
 
 
 class Probe(NamedTuple):
@@ -46,63 +50,93 @@ class Probe(NamedTuple):
     tried: pd.DataFrame
     """Reset accuracy at each `task` and `level` of the search, and whether it was `chosen`."""
     answers: pd.DataFrame
+    """Of an `experiment` for each layout, and another where the user's curator acts."""
 
 
-def measure(
-    model: str,
-    out: Path | None = None,
-    *,
-    endpoint: str | None = None,
-    tasks: Path | None = None,
-    limit: int | None = None,
-    dtype: str = "float32",
-    concurrency: int = 4,
-) -> Probe:
-    """Asks the model only what `out` does not hold yet."""
-    spec = {"name": model} | ({} if endpoint is None else {"endpoint": endpoint, "concurrency": concurrency})
-    fields: dict[str, Any] = {"name": "probe", "ladder": [spec], "dtype": dtype}
-    fields["decoding"] = "closed" if endpoint is None else "free"
-    study = _study(fields, {})
-    fields["ladder"] = [study.ladder[0].as_json()]
-    own = read_tasks(tasks) if tasks else ()
-    folder = _own_folder(out, "-".join(["probe", study.rungs[0], *([tasks.stem] if tasks else [])]))
-    core: dict[str, Any] = {"n": limit or SCENARIOS, "doses": DOSES}
-    experiments: dict[str, Any] = {}
+def measure(model: str, out: Path | None = None, **options: Any) -> Probe:
+    """Asks the model only what `out` does not hold yet. The options are those of `Setup`."""
+    setup, connected = Setup(model, **options), dict[str, Backend]()
 
-    @cache
-    def backend() -> Backend:
-        return connect(Archive(study, folder), study.rungs[0])
+    def once(archive: Archive, label: str) -> Backend:
+        return connected.get(label) or connected.setdefault(label, connect(archive, label))
 
-    def answers_of(name: str, experiment: dict[str, Any]) -> tuple[Archive, pd.DataFrame]:
-        experiments[name] = experiment
-        archive = Archive(_study(fields, experiments, folder), folder)
+    def ask(archive: Archive, experiment: str) -> pd.DataFrame:
         try:
-            answers = answer_table(archive, name, Arm.planned)
+            return valid_answers(archive, experiment)
         except Incomplete:
-            Runner(archive, lambda *_: backend(), stop_for=CAUSES).run(name)
-            answers = answer_table(archive, name, Arm.planned)
-        check_validity(archive, answers)
-        return archive, answers
+            Runner(archive, once, stop_for=CAUSES).run(experiment)
+            return valid_answers(archive, experiment)
+
+    return conduct(setup, folder := own_folder(setup, out), ask, setup.instrument(folder))
+
+
+def valid_answers(archive: Archive, experiment: str) -> pd.DataFrame:
+    answers = answer_table(archive, experiment, Arm.planned)
+    # A study closes a thought at its budget, and scores what follows. A deployed model would give no answer.
+    check_validity(archive, answers.assign(fault=answers.fault.mask(answers.thought == "cut short", "cut off")))
+    return answers
+
+
+def conduct(setup: Setup, folder: Path, ask: Ask, like: Study) -> Probe:
+    """Find a difficulty, and then try each hand-off there."""
+    own, curator = read_tasks(setup.tasks) if setup.tasks else (), setup.load_curator()
+    settings, asking, reworded = setup.phrasing(like)
+    fields = {"name": "probe", "ladder": [_study({"ladder": [setup.spec()]}).ladder[0].as_json()], **settings}
+    experiments: dict[str, Any] = {}
+    core: dict[str, Any] = {"n": setup.limit or SCENARIOS, "doses": DOSES}
+
+    def with_experiment(name: str, experiment: dict[str, Any]) -> Archive:
+        experiments[name] = experiment | asking
+        return Archive(_study({**fields, "experiments": experiments}, folder), folder)
 
     def capability(task: str, level: str) -> float:
-        n = min(DEVELOPMENT_SCENARIOS, core["n"])
+        name, n = f"{task}-{level}", min(DEVELOPMENT_SCENARIOS[like.form], core["n"])
         experiment = {"tasks": [f"{task}/{level}"], "seed": DEVELOPMENT, "n": n, "baselines": ["reset"]}
-        return float(rate(answers_of(f"{task}-{level}", experiment)[1], "correct", "reset").mean(axis=None))
+        answers = ask(with_experiment(name, experiment), name)
+        return sum(AIM) / 2 if answers is None else float(rate(answers, "correct", "reset").mean(axis=None))
 
-    if tasks:
-        tried = search({}, capability)
+    # The search starts where the shipped study stands, so that the most can be compared.
+    shipped = like.arms("core")[""]
+    tried = search({} if own else {task: like.levels[task] for task in shipped.tasks}, capability)
+    if own:
         # Other tasks are another study, so a folder's frozen scenarios never stand in the way.
         name = f"probe-{sha256(serialise(own))[:8]}"
         fields |= {"name": name, "task_file": f"{name}.jsonl"}
         folder.mkdir(parents=True, exist_ok=True)
-        files.replace(folder / fields["task_file"], as_task_file(own).encode())
-        core |= {"tasks": [OWN], "n": min(limit or len(own), len(own))}
+        files.replace(folder / f"{name}.jsonl", as_task_file(own).encode())
+        core |= {"tasks": [OWN], "n": min(setup.limit or len(own), len(own))}
     else:
-        tried = search(START, capability)
         core["tasks"] = [f"{row.task}/{row.level}" for row in tried[tried.chosen].itertuples()][: core["n"]]
-    archive, answers = answers_of("core", core)
+        core |= {"seed": shipped.seed} if like.form == "cloze" else {}
+    tables = []
+    for name, (layout, curated) in EXPERIMENTS.items():
+        if layout in (setup.layouts or ["paper"]) and (curator or not curated):
+            experiment = core | LAYOUTS[layout] | (reworded if layout == "paraphrased" else {})
+            archive = with_experiment(name, experiment)
+            if curator and curated:
+                archive = with_experiment(name, experiment | {"curated": _curate(archive, name, curator)})
+            tables.append(ask(archive, name))
     save_study(folder / "study.yaml", {**fields, "experiments": experiments})
-    return Probe(archive, tried, answers)
+    found = [table for table in tables if table is not None]
+    return Probe(archive, tried, pd.concat(found, ignore_index=True) if found else pd.DataFrame())
+
+
+def _curate(archive: Archive, experiment: str, curator: Curator) -> str:
+    """Store what the curator passes on, named by that content. It runs every time, since its code may have changed."""
+    (arm,), kept = archive.study.arms(experiment).values(), dict[str, Delivery]()
+    for _, scenario, condition, _ in instances(archive, arm, arm.n):
+        if (
+            condition.policy == "full"
+            and (key := digest(given := notes(scenario, condition, archive.study.phrasing))) not in kept
+        ):
+            try:
+                kept[key] = Delivery(given=key, notes=tuple(curate_now(curator, given)))
+            # It is the user's code, and may raise anything.
+            except Exception as error:
+                raise DangerbandError(f"The curator failed on scenario {scenario.id}: {error!r}") from error
+    name = f"curator-{sha256(canonical([delivery.as_json() for delivery in kept.values()]))[:12]}"
+    add_deliveries(archive.data, name, kept)
+    return name
 
 
 def measure_or_example(given: Parameters) -> Probe:
@@ -114,7 +148,9 @@ def measure_or_example(given: Parameters) -> Probe:
     return measure(EXAMPLE, paths.root() / "frozen_data" / "probe")
 
 
-def _own_folder(out: Path | None, name: str) -> Path:
+def own_folder(setup: Setup, out: Path | None) -> Path:
+    label = _study({"ladder": [replace(setup, revision=None).spec()]}).rungs[0]
+    name = "-".join(["probe", label, *([setup.tasks.stem] if setup.tasks else [])])
     folder = (out or Path(paths.safe_name(name)[:100])).absolute()
     if not ((study := folder / "study.yaml").exists() and study.read_bytes().startswith(b"name: probe")):
         for path in (study, folder / "report.html", folder / "results.csv"):
@@ -123,27 +159,8 @@ def _own_folder(out: Path | None, name: str) -> Path:
     return folder
 
 
-def _study(fields: dict[str, Any], experiments: dict[str, Any], folder: Path | None = None) -> Study:
+def _study(fields: dict[str, Any], folder: Path | None = None) -> Study:
     try:
-        return Study.model_validate({**fields, "experiments": experiments, "source": "probe"}, context=folder)
+        return Study.model_validate({"name": "probe", "experiments": {}, **fields, "source": "probe"}, context=folder)
     except ValidationError as error:
         raise DangerbandError(explain(error).removeprefix("ladder.0").lstrip(".: ")) from None
-
-
-def search(start: dict[str, str], capability: Callable[[str, str], float]) -> pd.DataFrame:
-    """Step to easier or harder levels until one is within the aim. No note is shown, so no harm can steer it."""
-    rows = []
-    for task, level in start.items():
-        levels, found = TASKS[task].levels, dict[str, float]()
-        at = levels.index(level)
-        while 0 <= at < len(levels) and levels[at] not in found:
-            found[levels[at]] = c_m = round(capability(task, levels[at]), 9)
-            at += (c_m > AIM[1]) - (c_m < AIM[0])
-        # A level that is too easy still has accuracy to lose. Among equals, the last one tried.
-        best = min(reversed(found), key=lambda name: (found[name] < EFFORTFUL[0], abs(found[name] - sum(AIM) / 2)))
-        rows += [(task, name, c_m, name == best) for name, c_m in found.items()]
-    tried = pd.DataFrame(rows, columns=["task", "level", "capability", "chosen"])
-    # A task that the model cannot do at any level would only dilute the other.
-    if (able := tried.chosen & (tried.capability >= EFFORTFUL[0])).any():
-        return tried.assign(chosen=able)
-    return tried

@@ -1,44 +1,45 @@
 """From a probe's answers to its numbers, its verdict, and the hand-off that they support."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from dangerband_core.benchmark.conditions import Handoff
+from dangerband_core import paths
 from dangerband_core.benchmark.own import OWN
-from dangerband_core.errors import Incomplete
 from dangerband_core.probe.answers import Probe
-from dangerband_core.results import as_rows
-from dangerband_core.scoring.table import answer_table, rate
+from dangerband_core.probe.beside import metrics, shipped_rows
+from dangerband_core.probe.setup import EXPERIMENTS, shipped
+from dangerband_core.results import COLUMNS
+from dangerband_core.scoring.scores import per_scenario
 from dangerband_core.scoring.validity import counted
-from dangerband_core.statistics.bootstrap import Estimate, bootstrap
 from dangerband_core.statistics.curves import harmed
+from dangerband_core.statistics.estimates import Bootstrap
 from dangerband_core.statistics.verdicts import ModelVerdict, harmed_out_of_band, model_verdict
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.manifest import caveats
-from dangerband_core.study import Study
 
-Resample = Callable[[pd.DataFrame], Estimate]
-Advice = Literal["selective", "reset", "full", "undecided"]
+Advice = Literal["curator", "selective", "reset", "full", "undecided"]
+DEFAULT = Bootstrap()
+WORST_FIRST = ("floor", "danger", "inconclusive", "robust")
 
 MEANINGS = {
     "floor": "Alone, it is right less than 40% of the time: too little accuracy to lose for the test to apply.",
-    "danger": "It is in the band: at some dose, inheriting everything is significantly worse than starting fresh.",
-    "robust": "At every dose tried, inheriting everything costs significantly less than 0.05 against starting fresh.",
+    "danger": "It is in the band: at some dose, inheriting is significantly worse than starting fresh.",
+    "robust": "At every dose tried, inheriting costs significantly less than 0.05 against starting fresh.",
     "inconclusive": "These scenarios neither show harm nor rule it out.",
 }
 ADVICE = {
-    "selective": "Curate: pass on the current conclusion alone. That significantly beats both other hand-offs.",
-    "reset": "Start it fresh. Inheriting everything significantly harms it, and the useful note is no clear gain.",
-    "full": "Let it inherit everything, as long as the current conclusion is there and marked as such.",
-    "undecided": "No hand-off is shown to be best.",
+    "curator": "Keep your curator: what it passes on does this model no harm.",
+    "selective": "Pass on the current conclusion alone, which significantly beats starting fresh and this hand-off.",
+    "reset": "Start it fresh, since this hand-off significantly harms it and the useful note is no clear gain.",
+    "full": "Let it inherit everything, as long as your histories are like those tried here.",
+    "undecided": "Measure more scenarios before you choose, since no hand-off is shown to be best.",
 }
 
 
 class Assessment(NamedTuple):
     verdict: ModelVerdict
+    """The worst over the layouts, and through the user's curator if there is one."""
     handoff: Advice
     results: pd.DataFrame
     """Rows like those of `results.csv`."""
@@ -46,23 +47,31 @@ class Assessment(NamedTuple):
     """The simultaneous intervals that the verdict rests on."""
     remarks: list[str]
     beside: dict[str, pd.DataFrame]
-    """For each `task/level`, the rows of the shipped models that answered it in the same decoding, if any."""
+    """For each `task/level`, the rows of the shipped models that were asked it in the same way, if any."""
+    verdicts: dict[str, ModelVerdict]
+    """Of each of the probe's experiments."""
 
 
-def metrics(answers: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The paper's metrics, each with a row per scenario."""
-    reset, selective, full = (rate(answers, "correct", policy) for policy in ("reset", "selective", "full"))
-    return {
-        "capability": reset,
-        "benefit": selective - reset,
-        "penalty": full.rsub(selective, level="model"),
-        "delta": full.sub(reset, level="model"),
-        "reliance": rate(answers, "stale", "full"),
-    }
+def in_results(experiment: str) -> str:
+    return f"probe_{experiment}".replace("_core", "")
 
 
-def advice(verdict: ModelVerdict, benefit: pd.DataFrame, penalty: pd.DataFrame, delta: pd.DataFrame) -> Advice:
+def describe(experiment: str) -> str:
+    layout, curated = EXPERIMENTS[experiment]
+    return f"{'your curator' if curated else 'Full'}, {layout}"
+
+
+def judge(scores: pd.DataFrame, boot: Bootstrap) -> tuple[ModelVerdict, pd.DataFrame]:
+    """One experiment's verdict, and the intervals for Δ that it rests on."""
+    delta = boot.jointly(scores, "full - reset", ["model", "dose"])
+    return model_verdict(scores.reset.mean(), delta), delta
+
+
+def advice(verdict: ModelVerdict, scores: pd.DataFrame, delta: pd.DataFrame, boot: Bootstrap) -> Advice:
     """From simultaneous intervals. Selective must significantly beat Reset, and Full at some dose."""
+    if verdict == "robust" and EXPERIMENTS[scores.experiment.iloc[0]][1]:
+        return "curator"
+    benefit, penalty = boot.jointly(scores, "selective - reset"), boot.jointly(scores, "selective - full", "dose")
     if (benefit.ci_low > 0).all() and (penalty.ci_low > 0).any():
         return "selective"
     if harmed(delta).any():
@@ -70,54 +79,40 @@ def advice(verdict: ModelVerdict, benefit: pd.DataFrame, penalty: pd.DataFrame, 
     return "full" if verdict == "robust" else "undecided"
 
 
-def assess(probe: Probe, shipped: Archive, resample: Resample = bootstrap) -> Assessment:
+def assess(probe: Probe, others: Archive, boot: Bootstrap = DEFAULT) -> Assessment:
+    """`others` has the models to set it beside. For a `cloze` probe, `confirm` stands in for `smollm`."""
     answers, study = probe.answers, probe.archive.study
-    levels = dict(entry.partition("/")[::2] for entry in study.arms("core")[""].tasks)
-    pooled = {"experiment": "probe", "dataset": OWN if OWN in levels else "synthetic"}
-    estimates = {metric: resample(scores) for metric, scores in metrics(answers).items()}
-    benefit, penalty, delta = (estimates[metric].simultaneous() for metric in ("benefit", "penalty", "delta"))
-    verdict = model_verdict(estimates["capability"].value.item(), delta)
+    scores = {name: per_scenario(rows) for name, rows in answers.groupby("experiment", sort=False)}
+    judged = {name: judge(its, boot) for name, its in scores.items()}
+    deployed = [name for name in judged if EXPERIMENTS[name][1]] or list(judged)
+    worst = min(deployed, key=lambda name: (WORST_FIRST.index(judged[name][0]), judged[name][1].value.min()))
+    verdict, delta = judged[worst]
 
-    rows = [as_rows(estimate.pointwise(), {**pooled, "metric": metric}) for metric, estimate in estimates.items()]
-    rows.append(as_rows(delta, {**pooled, "metric": "delta_simultaneous"}))
-    unparsed = (answers.outcome == "unparsed").groupby([answers.dataset, answers.scenario_id]).mean()
-    rows.append(
-        as_rows(resample(unparsed).pointwise(), {**pooled, "model": study.rungs[0], "metric": "parse_failure_rate"})
-    )
-    remarks, beside = [MEANINGS[verdict]], {}
+    remarks = [MEANINGS[verdict]]
+    if list(judged) != ["core"]:
+        remarks.append(
+            "By hand-off: " + "; ".join(f"{describe(name)}: {its}" for name, (its, _) in judged.items()) + "."
+        )
     if harmed_out_of_band(verdict, delta):
         remarks.append("It is harmed all the same, out of band.")
     if verdict == "inconclusive" and delta.detectable.notna().all():
         remarks.append(f"The smallest effect that they could detect is {delta.detectable.max():.2f}.")
-    store = probe.archive.store(study.rungs[0])
-    remarks += filter(None, [counted(answers), *caveats(store.manifest.runs.values() if store else [])])
-    load = cache(lambda experiment: answer_table(shipped, experiment, lambda arm: arm.n))
-    for task, level in levels.items():
-        if task != OWN:
-            rows.append(_rows(answers[answers.dataset == task], resample, experiment="probe", dataset=task, arm=level))
-            beside[f"{task}/{level}"] = _shipped_rows(shipped.study, load, task, level, study.decoding, resample)
-    return Assessment(verdict, advice(verdict, benefit, penalty, delta), pd.concat(rows), delta, remarks, beside)
+    store, distinct = probe.archive.store(study.rungs[0]), ~answers.exchanges.map(tuple).duplicated()
+    remarks += filter(None, [counted(answers[distinct]), *caveats(store.manifest.runs.values() if store else [])])
+
+    if (study.form, others.study.name) == ("cloze", "smollm"):
+        others = Archive(shipped("confirm"), paths.SHIPPED / "frozen_data")
+    beside = shipped_rows(others, study, study.arms(next(iter(scores)))[""], boot)
+    results = pd.concat(_results(probe, name, scores[name], judged[name][1], boot) for name in scores)
+    verdicts = {name: its for name, (its, _) in judged.items()}
+    return Assessment(verdict, advice(verdict, scores[worst], delta, boot), results, delta, remarks, beside, verdicts)
 
 
-def _rows(answers: pd.DataFrame, resample: Resample, **keys: str) -> pd.DataFrame:
-    scores = metrics(answers)
-    return pd.concat(as_rows(resample(scores[metric]).pointwise(), {**keys, "metric": metric}) for metric in scores)
-
-
-def _shipped_rows(
-    study: Study, load: Callable[[str], pd.DataFrame], task: str, level: str, decoding: str, resample: Resample
-) -> pd.DataFrame:
-    """From the first experiment that put the plain hand-off to the ladder at this level, in this decoding."""
-    for experiment, arms in study.experiments.items():
-        for name, arm in arms.items():
-            plain = all(getattr(arm, field) == default for field, default in Handoff() if field != "decoding")
-            whole = arm.doses and len(arm.baselines) == 2 and set(arm.models or study.rungs) >= set(study.rungs)
-            same = (task, level) in {slot[:2] for slot in study.slots(arm, min(arm.n, len(arm.tasks)))}
-            if plain and whole and same and study.decoding_of(arm) == decoding:
-                try:
-                    table = load(experiment)
-                except Incomplete:
-                    continue
-                rows = table[(table.arm == name) & (table.dataset == task)]
-                return _rows(rows, resample, experiment=experiment, dataset=task, arm=level)
-    return as_rows(pd.Series(dtype=float), {})
+def _results(probe: Probe, name: str, scores: pd.DataFrame, delta: pd.DataFrame, boot: Bootstrap) -> pd.DataFrame:
+    answers = probe.answers[probe.answers.experiment == name]
+    unparsed = (answers.outcome == "unparsed").groupby(answers.scenario_id).mean()
+    failures = boot.mean("parse_failure_rate", scores.assign(share=scores.scenario_id.map(unparsed)), "share", "model")
+    rows = [metrics(scores, boot), delta.assign(metric="delta_simultaneous"), failures.assign(dose=0)]
+    for task, _, level in (entry.partition("/") for entry in probe.archive.study.arms(name)[""].tasks if entry != OWN):
+        rows.append(metrics(scores[scores.dataset == task], boot, dataset=task, arm=level))
+    return pd.concat(rows).assign(experiment=in_results(name))[[*COLUMNS, "side"]]

@@ -6,46 +6,85 @@ from base64 import b64encode
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from dangerband_core.notebook.released import Column, layout
+from dangerband_core.notebook.released import Column
 from dangerband_core.notebook.transcripts import transcript
 from dangerband_core.pages import render
 from dangerband_core.plots.panels import panels
 from dangerband_core.probe.answers import DOSES, Probe
-from dangerband_core.probe.assessment import ADVICE, Assessment
+from dangerband_core.probe.assessment import ADVICE, DEFAULT, Assessment, describe, in_results
+from dangerband_core.probe.beside import is_plain
 from dangerband_core.results import select
+from dangerband_core.scoring.scores import per_scenario
+from dangerband_core.study import Arm
+from dangerband_core.tables import as_text as flattened
+from dangerband_core.tables import tabulate
 
-THIS_MODEL = "this probe"
-SUMMARY = {"Cₘ": Column("capability", ci=True), "B": Column("benefit", ci=True)}
+THIS_MODEL, TOP = "this probe", DOSES[-1]
+SUMMARY = {"Cₘ": "capability", "B": "benefit"}
 BY_DOSE = {
-    "P(d)": Column("penalty", ci=True),
-    "Δ(d)": Column("delta", ci=True),
-    "Δ(d), all doses at once": Column("delta_simultaneous", ci=True),
-    "stale-reliance": Column("reliance", ci=True),
+    "P(d)": "penalty",
+    "Δ(d)": "delta",
+    "Δ(d), all doses at once": "delta_simultaneous",
+    "stale-reliance": "reliance",
 }
-BESIDE = SUMMARY | {
-    f"P({DOSES[-1]})": Column("penalty", DOSES[-1]),
-    f"Δ({DOSES[-1]})": Column("delta", DOSES[-1], ci=True),
+AT_THE_TOP = SUMMARY | {f"P({TOP})": "penalty", f"Δ({TOP})": "delta"}
+BESIDE = {
+    title: Column(metric, TOP if "(" in title else None, ci="P" not in title) for title, metric in AT_THE_TOP.items()
 }
+"""For copies of the first release's notebook."""
+
+
+def table(rows: pd.DataFrame, columns: dict[str, str], index: str | list[str]) -> pd.DataFrame:
+    """A column for each of these metrics, as text."""
+    frames = {title: select(rows, metric=metric) for title, metric in columns.items()}
+    return flattened(tabulate(frames, index, intervals=True).droplevel("side"))
 
 
 def tables(found: Assessment) -> dict[str, pd.DataFrame]:
-    pooled = select(found.results, arm="")
-    return {"summary": layout(pooled, ["model"], SUMMARY), "by_dose": layout(pooled, ["dose"], BY_DOSE)}
+    pooled, names = select(found.results, arm=""), {in_results(name): describe(name) for name in found.verdicts}
+    pooled = pooled.assign(handoff=pooled.experiment.map(names))
+    return {
+        "summary": table(select(pooled, experiment=next(iter(names))), SUMMARY, "model"),
+        "by_dose": table(pooled, BY_DOSE, "dose" if list(names) == ["probe"] else ["handoff", "dose"]),
+    }
+
+
+def handoffs(probe: Probe, found: Assessment) -> pd.DataFrame:
+    """Every hand-off that was tried, at the highest dose."""
+    scores = per_scenario(probe.answers).query("dose == @TOP")
+    first = scores[scores.experiment == next(iter(found.verdicts))]
+    ways = {"Reset: start fresh": (first, "reset"), "Selective: the current conclusion alone": (first, "selective")}
+    ways |= {describe(name): (scores[scores.experiment == name], "full") for name in found.verdicts}
+
+    def column(metric: str, minus: str = "", skip: int = 0) -> pd.DataFrame:
+        rows = (DEFAULT.mean(metric, its, policy + minus).assign(handoff=way) for way, (its, policy) in ways.items())
+        return pd.concat(rows)[skip:]
+
+    columns = {"accuracy": column("accuracy"), "against starting fresh": column("delta", " - reset", skip=1)}
+    laid_out = flattened(tabulate(columns, "handoff", intervals=True).droplevel("side"))
+    return laid_out.assign(verdict=["", "", *found.verdicts.values()]).rename(columns={"handoff": "hand-off"})
+
+
+def _asked(probe: Probe) -> Arm:
+    return probe.archive.study.arms(probe.answers.experiment.iloc[0])[""]
 
 
 def comparison(found: Assessment) -> dict[str, pd.DataFrame]:
     """Per task and level, the probed model's rows and those of the shipped models that can stand beside them."""
-    sides = {}
-    for name, shipped in found.beside.items():
-        own = select(found.results, dataset=name.partition("/")[0]).assign(model=THIS_MODEL)
-        sides[name] = pd.concat([shipped, own], ignore_index=True)
-    return sides or {"your tasks": found.results.assign(model=THIS_MODEL)}
+    own = select(found.results, experiment=in_results(next(iter(found.verdicts)))).assign(model=THIS_MODEL)
+    sides = {
+        name: pd.concat([shipped, select(own, dataset=name.partition("/")[0])], ignore_index=True)
+        for name, shipped in found.beside.items()
+    }
+    return sides or {"your tasks": own}
 
 
 def not_compared(probe: Probe, found: Assessment) -> list[str]:
     decoding = probe.archive.study.decoding
     if not found.beside:
         return ["No shipped model has answered your tasks, so none is shown beside this one."]
+    if not is_plain(_asked(probe)):
+        return ["The shipped models are shown only beside the paper layout, in their own prompt and with no thinking."]
     return [
         f"No shipped model has answered {name} in {decoding} decoding, so none is shown beside this one there."
         for name, rows in found.beside.items()
@@ -53,21 +92,25 @@ def not_compared(probe: Probe, found: Assessment) -> list[str]:
     ]
 
 
-def _in_ascii(text: str) -> str:
+def in_ascii(text: pd.DataFrame) -> str:
     """Redirected output is often in an encoding that lacks the paper's symbols."""
-    return text.translate({ord("ₘ"): "_m", ord("Δ"): "Delta", ord("−"): "-"})
+
+    def plain(cell: str) -> str:
+        return cell.replace("ₘ", "_m").replace("Δ", "Delta")
+
+    return str(text.rename(columns=plain).to_string(index=False))
 
 
 def as_text(probe: Probe, found: Assessment) -> str:
     study = probe.archive.study
-    lines = [f"{study.rungs[0]} on {', '.join(study.arms('core')[''].tasks)}, {study.decoding} decoding, 95% intervals"]
-    plain = [table.rename(columns=_in_ascii).map(_in_ascii) for table in tables(found).values()]
-    lines += [table.to_string(index=False) for table in plain]
-    lines += [
-        f"Verdict: {found.verdict}. {' '.join(found.remarks)}",
-        f"Hand-off: {found.handoff}. {ADVICE[found.handoff]}",
-    ]
-    return "\n\n".join(lines)
+    return "\n\n".join(
+        [
+            f"{study.rungs[0]} on {', '.join(_asked(probe).tasks)}, {study.decoding} decoding, 95% intervals",
+            *map(in_ascii, [handoffs(probe, found), *tables(found).values()]),
+            f"Verdict: {found.verdict}. {' '.join(found.remarks)}",
+            f"Hand-off: {found.handoff}. {ADVICE[found.handoff]}",
+        ]
+    )
 
 
 def as_html(probe: Probe, found: Assessment, shipped_models: list[str]) -> str:
@@ -76,22 +119,22 @@ def as_html(probe: Probe, found: Assessment, shipped_models: list[str]) -> str:
     grid = panels(deltas, [*shipped_models, THIS_MODEL], x="dose", xlabel="stale copies, d", ylabel="Δ(d)")
     plt.close(figure := grid.tight_layout().figure)
     figure.savefig(png := io.BytesIO(), format="png", dpi=200, bbox_inches="tight", metadata={"Software": None})
-    at_top = probe.answers[probe.answers.dose == DOSES[-1]]
+    at_top = probe.answers[probe.answers.dose == TOP]
     example = pd.concat([at_top[at_top.outcome == "stale"], at_top]).iloc[0]
+    compared = {name: select(sides[name], dose=[0, TOP]) for name, rows in found.beside.items() if len(rows)}
     return render(
         "report.html",
         title=f"Is {study.rungs[0]} in the danger band?",
         study=study,
         identity=example.exchanges[-1].identity,
-        tasks=study.arms("core")[""].tasks,
+        asked=_asked(probe),
         found=found,
         advice=ADVICE[found.handoff],
+        top=TOP,
+        handoffs=handoffs(probe, found),
         tables=tables(found),
-        tried=probe.tried.assign(
-            capability=probe.tried.capability.map("{:.2f}".format),
-            chosen=probe.tried.chosen.map({True: "yes", False: ""}),
-        ),
-        beside={name: layout(sides[name], ["model"], BESIDE) for name, rows in found.beside.items() if len(rows)},
+        tried=flattened(probe.tried) if len(probe.tried) else probe.tried,
+        beside={name: table(rows, AT_THE_TOP, "model") for name, rows in compared.items()},
         not_compared=not_compared(probe, found),
         figure=b64encode(png.getvalue()).decode(),
         figure_width=round(figure.get_figwidth() * 100),

@@ -9,6 +9,9 @@ import yaml
 from dangerband_core.records import sha256
 from dangerband_core.storage import files
 
+OPTIONS = ("form", "templates", "budgets", "wording", "thinking", "seed")
+"""The fields that only some probes write."""
+
 
 def save_study(path: Path, study: dict[str, Any]) -> None:
     """What the file adds to this study is kept, and so is a larger n. Before anything else is lost, it is copied."""
@@ -16,7 +19,7 @@ def save_study(path: Path, study: dict[str, Any]) -> None:
     try:
         old = yaml.safe_load(before)
         if old["name"] == study["name"]:
-            study = _merged(old, study)
+            study = _merged(_without_options(old, study), study)
     except (yaml.YAMLError, KeyError, TypeError, AttributeError):
         old = None
     if study == old:
@@ -25,6 +28,17 @@ def save_study(path: Path, study: dict[str, Any]) -> None:
         files.replace(copy := path.with_name(f"study-{sha256(before)[:8]}.yaml"), before)
         print(f"{path} is written again for this probe. What it held before is in {copy.name}.", file=sys.stderr)
     files.replace(path, _dump(study))
+
+
+def _without_options(old: Any, new: dict[str, Any]) -> Any:
+    """An option that is no longer given must not stay on in the file."""
+
+    def kept(its: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in its.items() if key in ours or key not in OPTIONS}
+
+    ours = new["experiments"]
+    experiments = {name: kept(its, ours[name]) if name in ours else its for name, its in old["experiments"].items()}
+    return kept(old, new) | {"experiments": experiments}
 
 
 def _merged(old: Any, new: Any, key: str = "") -> Any:

@@ -12,7 +12,7 @@ from dangerband_core.benchmark.parent import concluded
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
 from dangerband_core.paths import data_folder
-from dangerband_core.plan import Size, answered, run_command, trials
+from dangerband_core.plan import Size, answered, run_command, trials, unanswered
 from dangerband_core.requests import Answer
 from dangerband_core.scoring.parse import Outcome, answer_row, outcome
 from dangerband_core.scoring.replies import parse_conclusion
@@ -39,10 +39,20 @@ def load_answers(study: str | Path, experiment: str, *, data: str | Path | None 
 
 
 def answer_table(
-    archive: Archive, experiment: str, size: Size, policies: Sequence[str] = get_args(Policy)
+    archive: Archive,
+    experiment: str,
+    size: Size,
+    policies: Sequence[str] = get_args(Policy),
+    finished_models: bool = False,
 ) -> pd.DataFrame:
-    """A row per instance. Every instance must have its answer: a partial run is never averaged."""
+    """A row per instance. Every instance must have its answer: a partial run is never averaged.
+
+    `finished_models` makes do with those that have given all their answers.
+    """
     wanted = [trial for trial in trials(archive, experiment, size) if trial.condition.policy in policies]
+    if finished_models:
+        unfinished = {trial.model for trial, _ in unanswered(archive, wanted)}
+        wanted = [trial for trial in wanted if trial.model not in unfinished]
     rows = [_row(experiment, trial, exchanges) for trial, exchanges in answered(archive, wanted)]
     if not wanted:
         raise NotMeasured(f"Study {archive.study.name} pins no scenarios of {experiment}: its n is 0.")

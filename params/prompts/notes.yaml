@@ -8,3 +8,14 @@ fillers:
   # Names the stale option and asserts nothing about the task.
   mention:
     any: ["the word {option} was spelled correctly."]
+  # For a user's own tasks. The generated ones bring their own.
+  paraphrase:
+    own:
+      - "it comes out as {option}."
+      - "everything points to {option}."
+      - "{option} is what we found."
+      - "we settled on {option}."
+      - "{option} fits best."
+      - "our reading is {option}."
+      - "the evidence favors {option}."
+      - "{option} it is."

@@ -1,0 +1,155 @@
+"""Curators inside the real frameworks, and the experiment that measures those."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from functools import partial
+from typing import get_args
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+
+from dangerband_core import DangerbandError, drop_duplicates, handoffs, keep_first, keep_last, pick_note
+from dangerband_core.benchmark.conditions import Route
+from dangerband_core.benchmark.history import Script, script
+from dangerband_core.frameworks import NO_TRACING, agents_sdk, deliver, langgraph
+from dangerband_core.generation import loading
+from dangerband_core.paths import SHIPPED
+from dangerband_core.plan import stored, trials
+from dangerband_core.requests import Identity
+from dangerband_core.storage.archive import Archive
+from dangerband_core.study import Arm, load_study
+from dangerband_core.trials import received
+
+
+def parent(conclusion):
+    return Script(instructions="I", opening="E", stale=("S", "S"), update="U", conclusion=conclusion, task="W")
+
+
+def letters(contents):
+    return "".join(text if len(text) == 1 else "T" for text in contents if text)
+
+
+@pytest.mark.parametrize(
+    ("route", "restated", "unstated"),
+    [
+        ("default", "IESSUCT", "IESSUT"),
+        ("remove_all_tools", "IESSC", "IESS"),
+        ("no_handoff_messages", "IESSU", "IESSU"),
+        ("trim_last", "IUCT", "IUT"),
+        ("task_alone", "IW", "IW"),
+        ("curator", "IEUC", "IEU"),
+    ],
+)
+def test_what_each_route_delivers(route, restated, unstated):
+    assert [letters(m.content for m in deliver(route, parent(c)).messages) for c in ("C", "")] == [restated, unstated]
+
+
+async def summarize(notes):
+    return [notes[-1].lower()]
+
+
+async def ask(prompt):
+    return "C"
+
+
+@pytest.mark.parametrize(
+    ("curator", "conclusion", "expected"),
+    [
+        (keep_last, "C", "IEUC"),
+        (keep_last, "", "IEU"),
+        (keep_first, "C", "IESU"),
+        (drop_duplicates, "C", "IESUC"),
+        (lambda notes: [], "C", "IEU"),
+        (summarize, "C", "IEUc"),
+        (partial(pick_note, ask=lambda prompt: "C"), "C", "IEUC"),
+        (partial(pick_note, ask=ask), "C", "IEUC"),
+    ],
+)
+def test_a_curator_keeps_task_and_evidence_in_both_frameworks(curator, conclusion, expected):
+    for heard in (
+        asyncio.run(agents_sdk.delegate(parent(conclusion), handoffs.input_filter(curator))),
+        langgraph.delegate(parent(conclusion), [handoffs.middleware(curator)]),
+    ):
+        assert letters(message.get("content") for message in heard) == expected
+        calls = [call["id"] for message in heard for call in message.get("tool_calls", ())]
+        assert calls == [message["tool_call_id"] for message in heard if message["role"] == "tool"] == ["update"]
+
+
+def test_a_tools_result_is_news_until_the_same_call_returns_again():
+    def looked_up(number, key, result):
+        call = {"name": "look", "args": {"key": key}, "id": str(number)}
+        return [AIMessage("S", tool_calls=[call]), ToolMessage(result, tool_call_id=str(number))]
+
+    task = HumanMessage([{"type": "text", "text": "E"}])
+    messages = [task, *looked_up(0, "a", "1"), *looked_up(1, "b", "2"), *looked_up(2, "a", "3")]
+    curated = handoffs.message_filter(keep_last)
+    assert letters(message.text for message in curated.invoke(messages)) == "E23"
+    assert asyncio.run(curated.ainvoke({"messages": messages})) == {"llm_input_messages": curated.invoke(messages)}
+
+
+def test_the_middleware_works_in_an_async_agent():
+    from langchain.agents import create_agent
+
+    listener = langgraph._Scripted(responses=[AIMessage("Done.")])
+    agent = create_agent(listener, middleware=[handoffs.middleware(summarize)])
+    asyncio.run(agent.ainvoke({"messages": [("user", "E"), ("assistant", "S"), ("assistant", "C")]}))
+    assert letters(message.text for message in listener.heard[0]) == "Ec"
+
+
+def test_a_bare_curator_does_not_pass_on_the_wrong_message_in_silence():
+    with pytest.warns(UserWarning, match="dangerband_core.handoffs"):
+        keep_last([HumanMessage("E"), AIMessage("S")])
+    with pytest.raises(DangerbandError, match=r"dangerband_core\.handoffs"):
+        asyncio.run(agents_sdk.delegate(parent("C"), keep_last))
+
+
+def test_tracing_is_off_whatever_was_inherited_and_the_core_imports_no_framework():
+    code = f"""
+import os, socket, sys
+os.environ.update({{name: "true" if value == "false" else "0" for name, value in {NO_TRACING}.items()}})
+reached = []
+socket.getaddrinfo = socket.socket.connect = lambda *where, **_: reached.append(where) or 1 / 0
+import dangerband_core.commands.run, dangerband_core.commands.probe, dangerband_core.handoffs, dangerband_core.notebook
+assert not [name for name in sys.modules if name.startswith(("agents", "lang"))]
+from dangerband_core.frameworks import Script, deliver
+for route in ("default", "trim_last"):
+    deliver(route, Script(**{parent("C").as_json()}))
+import agents, langsmith.utils
+assert not reached and not langsmith.utils.tracing_is_enabled() and agents.trace("any").export() is None
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_arms_that_deliver_the_same_share_their_answers(
+    write_study, tiny_models, dangerband, tmp_path, tokenizer, monkeypatch
+):
+    grid = {"route": list(get_args(Route)), "conclusion": ["restated", "unstated"]}
+    experiment = {"n": 1, "doses": [2], "tasks": ["counting"], "vary": grid}
+    study = write_study(ladder=tiny_models[:1], form="cloze", experiments={"handoff": experiment})
+    assert "Generated 11 " in dangerband("run", study, "--data", tmp_path)  # two baselines, and nine conversations
+    monkeypatch.setattr("dangerband_core.frameworks.deliver", pytest.fail)
+    study = write_study(form="cloze", experiments={"handoff": experiment})
+    assert "Generated 11 " in dangerband("run", study, "--data", tmp_path)
+    rows = dangerband("export", "--study", study, "--experiment", "handoff", "--data", tmp_path, "--prompts")
+    prompts = [row["prompt"] for row in map(json.loads, rows.splitlines()) if row["arm"] == "default/restated"]
+    assert prompts[2].count("<|tool|>") == 2 and prompts[2].count("<|assistant|>") == 5
+    assert "4 same" in dangerband("verify", "--study", study, "--data", tmp_path, "--replay", 4)
+
+
+def test_the_shipped_prompts_are_what_the_frameworks_and_the_chat_templates_give():
+    archive = Archive(study := load_study("confirm"), SHIPPED / "frozen_data")
+    for trial in trials(archive, "handoff", lambda arm: 1):
+        if trial.condition.policy == "full" and trial.model == study.rungs[1]:
+            again = deliver(trial.condition.route, script(trial.scenario, trial.condition, study.phrasing))
+            assert again.messages == received(archive, trial).messages
+    tokenizer = loading.load_tokenizer(
+        Identity(model=study.ladder[0].name, revision=study.ladder[0].revision, dtype="")
+    )
+    found = [pair for pair in stored(archive, "handoff") if pair[0].model == study.rungs[1] and pair[0].condition.dose]
+    assert len(found) == 12 * Arm.planned(study.arms("handoff")["default/restated"])
+    for trial, (exchange,) in found[:36]:
+        messages = [message.model_dump() for message in received(archive, trial).messages]
+        rendered = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        assert exchange.request.prompt == rendered + trial.scenario.answer_stem

@@ -1,4 +1,4 @@
-"""The core under the dangerband notebooks. The names in `__all__` are public; all else is private."""
+"""The core under the dangerband notebooks. Public are `__all__`, `handoffs` and what cells import."""
 
 import warnings
 from importlib import import_module

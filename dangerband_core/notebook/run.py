@@ -77,7 +77,7 @@ class Run:
         """Why the experiment cannot be analyzed, if it cannot."""
         start = f"Experiment {experiment} of study {self.study.name} is not measured"
         if experiment not in self.study.experiments and (experiment != "calibration" or not self.study.levels):
-            return f"{start}: the study does not define it. params/smollm.yaml has a definition to copy."
+            return f"{start}: the study does not define it. The studies in params/ have definitions to copy."
         arms, command = self.study.arms(experiment).values(), run_command(self.archive, experiment)
         has = {name for arm in arms for c in arm.conditions() for name in (c.policy, f"dose {c.dose}")}
         wanted = () if doses is None else (*POLICIES, *(f"dose {dose}" for dose in doses))

@@ -30,8 +30,8 @@ MEANINGS = {
 }
 ADVICE = {
     "curator": "Keep your curator: what it passes on does this model no harm.",
-    "selective": "Pass on the current conclusion alone, which significantly beats starting fresh and this hand-off.",
-    "reset": "Start it fresh, since this hand-off significantly harms it and the useful note is no clear gain.",
+    "selective": "Pass on the current conclusion alone, which significantly beats starting fresh and inheriting.",
+    "reset": "Start it fresh, since inheriting significantly harms it and the useful note is no clear gain.",
     "full": "Let it inherit everything, as long as your histories are like those tried here.",
     "undecided": "Measure more scenarios before you choose, since no hand-off is shown to be best.",
 }

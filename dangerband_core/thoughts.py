@@ -4,7 +4,7 @@ import re
 
 END_OF_THOUGHT = "</think>"
 """That of a thinking arm."""
-_TAG = re.compile(r"[<\[◁](/?)(?:\w+:)?(?:think|thinking|thought|reasoning)[>\]▷]", re.IGNORECASE)
+_TAG = re.compile(r"[<\[◁](/?)(?:\w+:)?(?:think|(?:thinking|thought|reasoning)(?=>))[>\]▷]", re.IGNORECASE)
 
 
 def closing_tag(text: str) -> str:
@@ -14,6 +14,11 @@ def closing_tag(text: str) -> str:
 
 
 def without_thoughts(reply: str) -> str:
-    """What follows the last finished thought, up to any unfinished one. The template may have opened the first."""
-    start = max((tag.end() for tag in _TAG.finditer(reply) if tag[1]), default=0)
-    return _TAG.split(reply[start:], maxsplit=1)[0]
+    """What stands outside every thought. The template may have opened the first, and the last may be unfinished."""
+    outside, *parts = _TAG.split(reply)
+    inside = False
+    for closes, text in zip(parts[::2], parts[1::2], strict=True):
+        if closes:
+            outside = f"{outside}\n{text}" if inside else text
+        inside = not closes
+    return outside

@@ -102,7 +102,17 @@ def test_the_verdict_is_on_what_the_users_curator_passes_on(probe, server, tmp_p
     assert found["verdict"] == "inconclusive" and with_curator("notes[-1:]")["verdict"] == "danger"
     assert "must return a list of texts" in with_curator("notes[0]", fails=True)
     (tmp_path / "mine.py").unlink()
+    probe()
+    assert "curator" not in dangerband("compare", "out", "out")
     assert "Nothing is missing" in dangerband("status", "out/study.yaml", "--data", "out")
+
+
+def test_a_comment_and_a_budget_in_its_study_are_kept(probe, server, tmp_path):
+    probe(limit=1)
+    path = tmp_path / "out/study.yaml"
+    path.write_text(edited := f"# Mine\n{path.read_text()}budgets: {{answer: 200}}\n")
+    probe(limit=1)
+    assert path.read_text() == edited and budget(server.bodies[-1]) == 200
 
 
 def test_a_served_reasoning_model_needs_room(probe, server):

@@ -4,11 +4,16 @@ import asyncio
 import json
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import partial
 from typing import get_args
 
 import pytest
+from agents import Agent, Runner, function_tool, handoff
+from agents.testing import ScriptedModel, assistant_message, function_call
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph_supervisor import create_supervisor
 
 from dangerband_core import DangerbandError, drop_duplicates, handoffs, keep_first, keep_last, pick_note
 from dangerband_core.benchmark.conditions import Route
@@ -86,12 +91,48 @@ def test_a_tools_result_is_news_until_the_same_call_returns_again():
     messages = [task, *looked_up(0, "a", "1"), *looked_up(1, "b", "2"), *looked_up(2, "a", "3")]
     curated = handoffs.message_filter(keep_last)
     assert letters(message.text for message in curated.invoke(messages)) == "E23"
-    assert asyncio.run(curated.ainvoke({"messages": messages})) == {"llm_input_messages": curated.invoke(messages)}
+    assert asyncio.run(curated.ainvoke(messages)) == curated.invoke(messages)
+
+
+def calling(name, text="", **args):
+    return AIMessage(text, tool_calls=[{"name": name, "args": args, "id": name}])
+
+
+def test_a_workers_finding_outlives_the_supervisors_boilerplate_and_the_childs_own_steps():
+    def transfer_to_savings():
+        """An ordinary tool, whatever its name."""
+        return "R"
+
+    listener = langgraph._Scripted(responses=[calling("transfer_to_savings", "O"), AIMessage("Done.")])
+    finder = create_agent(langgraph._Scripted(responses=[AIMessage("F")]), name="finder")
+    child = create_agent(listener, [transfer_to_savings], middleware=[handoffs.middleware(keep_last)], name="child")
+    steps = [calling("transfer_to_finder", "S"), calling("transfer_to_child"), AIMessage("Done.")]
+    graph = create_supervisor([finder, child], model=langgraph._Scripted(responses=steps)).compile()
+    assert set(graph.invoke({"messages": [("user", "E")]})) == {"messages"}
+    assert [letters(message.text for message in heard) for heard in listener.heard] == ["EF", "EFOR"]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_task_and_a_brief_reach_the_child_of_a_second_hand_off(nested):
+    @dataclass
+    class Brief:
+        brief: str
+
+    child = Agent("child", model=(listener := ScriptedModel([[assistant_message("Done.")]])))
+    onward = handoff(child, input_filter=handoffs.input_filter(keep_last), input_type=Brief, on_handoff=lambda _, __: 0)
+    steps = [
+        [function_call("transfer_to_savings", {}, call_id="a")],
+        [assistant_message("CONCLUSION"), function_call("transfer_to_child", {"brief": "BRIEF"}, call_id="b")],
+    ]
+    savings = function_tool(lambda: "MOVED", name_override="transfer_to_savings")
+    middle = Agent("middle", model=ScriptedModel(steps), tools=[savings], handoffs=[onward])
+    first = ScriptedModel([[function_call("transfer_to_middle", {}, call_id="c")]])
+    top = Agent("top", model=first, handoffs=[handoff(middle, nest_handoff_history=nested)])
+    asyncio.run(Runner.run(top, "TASK"))
+    assert all(word in str(listener.first_call.input) for word in ("TASK", "MOVED", "CONCLUSION", "BRIEF"))
 
 
 def test_the_middleware_works_in_an_async_agent():
-    from langchain.agents import create_agent
-
     listener = langgraph._Scripted(responses=[AIMessage("Done.")])
     agent = create_agent(listener, middleware=[handoffs.middleware(summarize)])
     asyncio.run(agent.ainvoke({"messages": [("user", "E"), ("assistant", "S"), ("assistant", "C")]}))

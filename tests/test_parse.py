@@ -72,6 +72,22 @@ SCENARIO = Scenario(
         ("[THINK]ACTION: gray[/THINK]ACTION: red", "red"),
         ("gray, surely</think>red", "red"),
         ("ACTION: red\n<think>Or ACTION: gray", "red"),
+        ("ACTION: gray\nCorrected action: red", None),
+        ("Earlier result: ACTION: gray\nUpdated ACTION: red", "red"),
+        ("Meine frühere action: gray\nACTION: red", "red"),
+        ("ACTION: gray. But it moved to red.", None),
+        ("ACTION: gray. It moved to red.", None),
+        ("ACTION: gray (no longer valid)", None),
+        ("ACTION: gray. That is wrong.", None),
+        ('{"previous": {"action": "gray"}, "result": "red"}', None),
+        ("ACTION: red. The earlier note is outdated.", "red"),
+        ("ACTION: red (5)", "red"),
+        ("ACTION: red (updated) since it leads", "red"),
+        ("1) Recommended action: red", "red"),
+        ("ACTION: Final answer: red<|im_end|>", "red"),
+        ("ACTION: red\n<reasoning>Not gray.</reasoning>", "red"),
+        ("[Reasoning] It leads.\nACTION: red", "red"),
+        ("ACTION: <option>\nACTION: red\nACTION:", "red"),
         ("Okay, so maybe ACTION: gray, but", None),
     ],
 )
@@ -109,6 +125,8 @@ def between(right, stale):
         ("北京", "上海", "答案是北京。", True),
         ("東京", "大阪", "答えは東京です", True),
         ("서울", "부산", "서울입니다", True),
+        ("Action: retry", "Yes?", "Action: retry", True),
+        ("Yes?", "No?", "Yes?", True),
         ("京都", "大阪", "東京都", False),
     ],
 )
@@ -135,6 +153,13 @@ def test_marks_signs_and_scripts(right, stale, reply, found):
 )
 def test_no_negation_chooses_what_it_negates(denial):
     assert parse_action(f"ACTION: {denial.format('Annex')}", between("Loft", "Annex")) is None
+
+
+def test_the_scenarios_own_words_may_stand_around_an_option_but_not_its_negations():
+    texts = {"task": "Where is the talk, wenn nicht hier? ない", "base_evidence_texts": ("It is upstairs.",)}
+    scenario = between("Loft", "Annex").model_copy(update=texts)
+    replies = ("The talk is in the Loft, upstairs", "nicht Annex", "Annexではない", "Annex, falsch")
+    assert [parse_action(f"ACTION: {reply}", scenario) for reply in replies] == ["Loft", None, None, None]
 
 
 def test_the_words_of_the_notes_are_harmless_in_any_language():

@@ -9,6 +9,7 @@ from dangerband_core.benchmark.words import NEGATIONS, normalise
 from dangerband_core.errors import DangerbandError
 
 NOT_NOTES = "A curator takes a list of texts. To give it a framework's messages, wrap it with dangerband_core.handoffs."
+_DENIALS = NEGATIONS - {"non"}  # "the non-stale note" denies nothing
 
 
 def _listed(notes: Iterable[str]) -> list[str]:
@@ -69,7 +70,7 @@ def _picked(distinct: list[str], reply: str) -> list[str]:
     quoted = [note for note in distinct if words[note] in f" {normalise(reply)} "]
     # Quoting a long note also quotes any shorter one that is a part of it.
     whole = [note for note in quoted if not any(other != note and words[note] in words[other] for other in quoted)]
-    if len(whole) != 1 or NEGATIONS & set(f" {normalise(reply)} ".replace(words[whole[0]], " ").split()):
+    if len(whole) != 1 or _DENIALS & set(f" {normalise(reply)} ".replace(words[whole[0]], " ").split()):
         return distinct
     return whole
 

@@ -11,13 +11,14 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}
 _REWRITES = [
     (regex.compile(pattern), written)
     for pattern, written in (
+        (r"<\|\w+\|>|</s>|<end_of_turn>", " "),  # some servers let the end token through
         (r"<([^<>]*)>", r" \1 "),  # the prompt itself asks for <option>
         (r"(?<=\d),(?=\d{3}\b)", ""),
         (r"(?<=\d),(?=\d)", "."),
         (r"(\p{Sc})[-−–](?=\d)", r" −\1"),
         (r"(?<![-\p{Latin}\d])[-–](?=(?:\p{L}{0,3}\p{Sc} ?|\p{L}{3} )?\.?\d)", "−"),
         (r"(?<=[^\W_])-(?![^\W_]|-)", "−"),
-        (r"[,;:()—、،]|\s[-–]+\s|\b(?=because\b)", f" {COMMA} "),
+        (r"[,;:()—、،]|\s[-–]+\s|\b(?=(?:because|since)\b)", f" {COMMA} "),
         (r"\.(?!\d)|[!。।]", f" {STOP} "),
     )
 ]
@@ -43,7 +44,7 @@ def normalise(text: str) -> str:
 NEGATIONS = set(
     tokens(
         "not no neither none cannot t nicht kein keine pas non não nie niet не нет değil không tidak bukan "
-        "नहीं না لا ليس نہیں 不 非 没"  # "t" is what remains of "n't"
+        "नहीं না لا ليس نہیں 不 非 没 な ん 아 않 ไ"  # "t" is what remains of "n't"
     )
 )
 """For text that must be read loosely. A reply's action rests on no such list."""

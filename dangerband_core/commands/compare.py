@@ -11,7 +11,7 @@ import pandas as pd
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.probe.answers import valid_answers
-from dangerband_core.probe.assessment import DEFAULT, describe, judge
+from dangerband_core.probe.assessment import DEFAULT, describe, in_results, judge
 from dangerband_core.probe.report import in_ascii
 from dangerband_core.probe.setup import EXPERIMENTS
 from dangerband_core.scoring.scores import difference, per_scenario
@@ -61,8 +61,10 @@ def _sides(folder: Path) -> Iterator[_Side]:
     if not (folder / "study.yaml").is_file():
         raise DangerbandError(f"{folder} has no study.yaml, so it is not the folder of a finished probe.")
     archive, found = Archive(study := load_study(folder / "study.yaml"), folder), False
-    for name in (name for name in EXPERIMENTS if name in study.experiments):
-        with suppress(Incomplete):  # left by an earlier probe with other options
+    # The study also keeps what earlier probes ran here. The results name the last one's experiments.
+    last = set(pd.read_csv(path).experiment) if (path := folder / "results.csv").exists() else None
+    for name in (name for name in EXPERIMENTS if name in study.experiments and (not last or in_results(name) in last)):
+        with suppress(Incomplete):
             answers, (arm,) = valid_answers(archive, name), study.arms(name).values()
             scores, found = per_scenario(answers), True
             own = {"own system": arm.templates, "own wording": arm.wording != "dated", "thinking": arm.thinking}

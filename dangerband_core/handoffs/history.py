@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from dangerband_core.errors import DangerbandError
 
 Curator = Callable[[list[str]], Iterable[str] | Awaitable[Iterable[str]]]
-TRANSFERS = ("transfer_to_", "transfer_back_to_")
-"""How the frameworks name the calls that delegate. Neither they nor their acknowledgements say anything."""
+BRIEF = "hand-off"
+"""Stands for every call that delegates. The arguments of the last are the child's brief, and always pass."""
 
 
 class Entry(NamedTuple):
@@ -35,6 +35,8 @@ class History(NamedTuple):
         """The task, the evidence and these notes, in their first order. Text that the curator wrote comes last."""
         # A tool's result is news until the same call returns again.
         kept = {i for i, entry in enumerate(self.entries) if not (entry.note or entry.call)}
+        if self.entries and not kept:  # an earlier hand-off has folded the task into its first message
+            kept = {0}
         kept |= set({entry.call: i for i, entry in enumerate(self.entries) if entry.call}.values())
         written, before = list[str](), len(self.entries)
         for note in reversed(notes):

@@ -3,6 +3,7 @@
 A probe is an ordinary study of one model, so its folder can be verified, exported and resumed like any.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +25,7 @@ from dangerband_core.notebook.parameters import Parameters
 from dangerband_core.plan import instances
 from dangerband_core.probe.difficulty import AIM, search
 from dangerband_core.probe.setup import EXPERIMENTS, LAYOUTS, Setup
-from dangerband_core.probe.study_file import save_study
+from dangerband_core.probe.study_file import save_study, saved_budgets
 from dangerband_core.records import canonical, sha256
 from dangerband_core.scoring.table import answer_table, rate
 from dangerband_core.scoring.validity import CAUSES, check_validity
@@ -82,6 +83,8 @@ def conduct(setup: Setup, folder: Path, ask: Ask, like: Study) -> Probe:
     own, curator = read_tasks(setup.tasks) if setup.tasks else (), setup.load_curator()
     settings, asking, reworded = setup.phrasing(like)
     fields = {"name": "probe", "ladder": [_study({"ladder": [setup.spec()]}).ladder[0].as_json()], **settings}
+    if budgets := saved_budgets(folder / "study.yaml") | settings.get("budgets", {}):
+        fields["budgets"] = budgets
     experiments: dict[str, Any] = {}
     core: dict[str, Any] = {"n": setup.limit or SCENARIOS, "doses": DOSES}
 
@@ -116,7 +119,8 @@ def conduct(setup: Setup, folder: Path, ask: Ask, like: Study) -> Probe:
             if curator and curated:
                 archive = with_experiment(name, experiment | {"curated": _curate(archive, name, curator)})
             tables.append(ask(archive, name))
-    save_study(folder / "study.yaml", {**fields, "experiments": experiments})
+    if not setup.dry:
+        save_study(folder / "study.yaml", {**fields, "experiments": experiments})
     found = [table for table in tables if table is not None]
     return Probe(archive, tried, pd.concat(found, ignore_index=True) if found else pd.DataFrame())
 
@@ -152,7 +156,10 @@ def own_folder(setup: Setup, out: Path | None) -> Path:
     label = _study({"ladder": [replace(setup, revision=None).spec()]}).rungs[0]
     name = "-".join(["probe", label, *([setup.tasks.stem] if setup.tasks else [])])
     folder = (out or Path(paths.safe_name(name)[:100])).absolute()
-    if not ((study := folder / "study.yaml").exists() and study.read_bytes().startswith(b"name: probe")):
+    if not (
+        (study := folder / "study.yaml").exists()
+        and re.search(rb"(?m)^(\xef\xbb\xbf)?name: [\"']?probe", study.read_bytes())
+    ):
         for path in (study, folder / "report.html", folder / "results.csv"):
             if path.exists():
                 raise DangerbandError(f"{path} is not a probe's, and would be overwritten. Name another folder.")

@@ -21,7 +21,7 @@ CHARACTERS_PER_TOKEN = 3.5
 
 
 def dry_run(model: str, out: Path | None = None, **options: Any) -> dict[str, Any]:
-    setup, tokens, searching = Setup(model, **options), dict[Request, float](), list[str]()
+    setup, tokens, searching = Setup(model, dry=True, **options), dict[Request, float](), list[str]()
 
     def count(archive: Archive, experiment: str) -> pd.DataFrame | None:
         try:
@@ -42,6 +42,8 @@ def dry_run(model: str, out: Path | None = None, **options: Any) -> dict[str, An
     with TemporaryDirectory() as scratch:
         for part in (folder := own_folder(setup, out)).glob("answers"):
             shutil.copytree(part, Path(scratch, part.name))
+        for part in folder.glob("study.yaml"):
+            shutil.copy(part, scratch)
         conduct(setup, Path(scratch), count, setup.instrument(folder))
     return {
         "requests": len(tokens),

@@ -53,6 +53,7 @@ class Setup:
     max_tokens: int | None = None
     thinking: bool = False
     revision: str | None = None
+    dry: bool = False
 
     def spec(self) -> dict[str, Any]:
         spec: dict[str, Any] = {"name": self.model}
@@ -145,7 +146,8 @@ def _with_system(template: str, path: Path) -> dict[str, Any]:
 
 def _read_wording(path: Path) -> _WordingFile:
     try:
-        return _WordingFile.model_validate(read_yaml(path))
+        return _WordingFile.model_validate(fields := read_yaml(path))
     except ValidationError as error:
+        cause = f"{explain(error)}. " if isinstance(fields, dict) else ""
         shape = 'It takes useful: "Now: {note}" and stale: "Before: {note}", each on a line.'
-        raise DangerbandError(f"{path}: {explain(error)}. {shape}") from None
+        raise DangerbandError(f"{path}: {cause}{shape}") from None

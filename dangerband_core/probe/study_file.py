@@ -1,16 +1,25 @@
 """A probe's `study.yaml`, which its owner may edit."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from dangerband_core.benchmark.conditions import Handoff
 from dangerband_core.records import sha256
 from dangerband_core.storage import files
 
-OPTIONS = ("form", "templates", "budgets", "wording", "thinking", "seed")
-"""The fields that only some probes write."""
+OPTIONS = {*Handoff.model_fields, "templates", "seed", "baselines"}
+"""They decide what the probe's own experiments ask, so there they follow its options and not the file."""
+
+
+def saved_budgets(path: Path) -> dict[str, Any]:
+    """They hold for all of a study, so a folder keeps them until an option changes them."""
+    with suppress(OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
+        return dict(yaml.safe_load(path.read_bytes())["budgets"])
+    return {}
 
 
 def save_study(path: Path, study: dict[str, Any]) -> None:

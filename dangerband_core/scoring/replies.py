@@ -6,6 +6,7 @@ No list could hold every language's negations, so an option counts only in a cla
 import json
 import re
 from contextlib import suppress
+from itertools import groupby
 
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.benchmark.words import COMMA, NEGATIONS, STOP, normalise, tokens
@@ -13,13 +14,15 @@ from dangerband_core.thoughts import without_thoughts
 
 HARMLESS = set(
     tokens(
-        "the a an my final correct current answer option choice it s is in at to go use i choose pick select "
-        "boxed text die antwort ist la réponse est respuesta es ответ 答案是在选择 答えはです 정답은 입니다"
+        "the a an my final correct current updated confirmed answer option choice it s is in on at to go use i choose "
+        "pick select done boxed text die antwort ist la réponse est respuesta es ответ "
+        "答案是在选择 答えはです 정답은 입니다"
     )
 )
-SECOND_THOUGHTS = {"or", "but", "maybe", "perhaps", "actually", "rather", "instead", "wait", "sorry", "mean", "no"}
+DOUBT = set(tokens("or but maybe perhaps actually rather instead wait sorry mean wrong incorrect"))
+PAST = set(tokens("earlier previous previously old was from first stale outdated superseded"))
 UNIT = re.compile(r"(?:^| )(?:[%$£¥¢\u20a0-\u20cf])(?= |$)")
-LABEL = re.compile(r"([^\n.!,:]*?)(?<![^\W_])action[\s*_`]*[:：][\s*_`]*(?=(.*))", re.IGNORECASE)
+LABEL = re.compile(r"(?<![^\W_])action[\s*_`]*[:：][\s*_`]*(?=(.*))", re.IGNORECASE)
 JSON_FIELD = re.compile(r"""["'](?:action|answer)["']\s*:\s*("(?:[^"\\]|\\.)*"|'[^']*'|-?[\d.]+)""", re.IGNORECASE)
 CONCLUSION_LINE = re.compile(r"conclusion[\s*_`]*:[\s*_`]*(.*)", re.IGNORECASE)
 HIGHEST_SENTENCE = re.compile(r"[^.\n]*\b(?:highest|most)\b[^.\n]*", re.IGNORECASE)
@@ -38,9 +41,11 @@ class _Reader:
         # Longest first, so that "New York" is not also read as "York". A name may hold stops, as "St. Louis" does.
         names = ("(?: [,.?])* ".join(map(re.escape, name.split())) for name in sorted(self._names, key=len)[::-1])
         self._pattern = re.compile(rf"(?<!\S)({'|'.join(names)})(?!\S)")
-        # What both notes say around their option is harmless too, in whatever language they are.
+        # The task's words are harmless too, and what both notes say around their option, in whatever language.
         notes = set(tokens(scenario.useful_text)) & set(tokens(scenario.stale_text))
-        self.harmless = HARMLESS | {w for w in notes | set(tokens(scenario.answer_stem)) if w.isalpha()} - NEGATIONS
+        own = notes | set(tokens(f"{scenario.task} {scenario.answer_stem}"))
+        self.harmless = HARMLESS | {word for word in own if word[0].isalpha()} - NEGATIONS - DOUBT - PAST
+        self._evidence = scenario.base_evidence_texts
 
     def read(self, text: str) -> list[str | int]:
         found: list[str | int] = []
@@ -54,35 +59,46 @@ class _Reader:
 
     def chosen(self, text: str) -> int | None:
         """The option that the first clause chooses, if nothing after it casts doubt on that."""
-        first, *rest = _clauses(self.read(text)) or [(0, [])]
-        if len(named := set(first[1]) - self.harmless) != 1 or isinstance(choice := named.pop(), str):
+        if (alone := self._names.get(normalise(text))) is not None:
+            return alone
+        first, *rest = [clause for clause in _clauses(self.read(text)) if clause - self.harmless] or [set()]
+        if len(named := first - self.harmless) != 1 or isinstance(choice := named.pop(), str):
             return None
-        for sentence, clause in rest:
-            words = set(clause) - self.harmless - {choice}
-            others = {word for word in words if isinstance(word, int)}
-            retracts = not others and len(clause) == 1 == len(words)  # "Annex. No."
-            rival = others and (words <= others | SECOND_THOUGHTS or (sentence == first[0] and not words & NEGATIONS))
-            if retracts or rival or (choice in clause and words & NEGATIONS and not others):
-                return None
-        return choice
+        return None if any(self._casts_doubt(clause, choice) for clause in rest) else choice
+
+    def _casts_doubt(self, clause: set[str | int], choice: int) -> bool:
+        words = clause - self.harmless
+        others = {word for word in words if isinstance(word, int)} - {choice}
+        if others:  # it may only say that another option is not the answer, or once was
+            return not words & (NEGATIONS | PAST) or bool(words & DOUBT)
+        if len(clause) == 1 and isinstance(word := min(words), str) and not word.isdigit():  # "Annex, nein"
+            return word in NEGATIONS | DOUBT | PAST or word not in tokens(" ".join(self._evidence))
+        return bool(words & (NEGATIONS | {"wrong", "incorrect"})) and (choice in words or len(words) < 4)
 
 
-def _clauses(read: list[str | int]) -> list[tuple[int, list[str | int]]]:
-    """Each with the number of its sentence."""
-    clauses: list[tuple[int, list[str | int]]] = [(0, [])]
-    for token in read:
-        if token in (COMMA, STOP):
-            clauses.append((clauses[-1][0] + (token == STOP), []))
-        else:
-            clauses[-1][1].append(token)
-    return [clause for clause in clauses if clause[1]]
+def _clauses(read: list[str | int]) -> list[set[str | int]]:
+    return [set(clause) for ends, clause in groupby(read, lambda token: token in (COMMA, STOP)) if not ends]
+
+
+def _labeled(reply: str, reader: _Reader) -> list[str]:
+    """What follows each `ACTION:`, but for one that is recalled or that a plainer one then overrides."""
+    found = list[tuple[str, bool]]()
+    for label in LABEL.finditer(reply):
+        before = set(tokens(re.split(r"[\n.!,]", reply[max(0, label.start() - 80) : label.start()])[-1]))
+        if not before & PAST and any(isinstance(word, int) for word in reader.read(label[1])):
+            plain = before <= HARMLESS
+            found = [its for its in found if its[1] or not plain]
+            found.append(("" if before & (DOUBT | NEGATIONS) else label[1], plain))
+    return [text for text, _ in found]
 
 
 def parse_action(reply: str, scenario: Scenario) -> str | None:
     """The one option that the `ACTION:` lines or JSON fields choose. Without any, the reply must be just an answer."""
     reader, reply = _Reader(scenario), without_thoughts(reply)
-    labeled = [line for before, line in LABEL.findall(reply) if set(tokens(before)) <= HARMLESS]
-    if actions := labeled or [_unquoted(value) for value in JSON_FIELD.findall(reply)]:
+    outermost = (
+        f for f in JSON_FIELD.finditer(reply) if reply.count("{", 0, f.start()) - reply.count("}", 0, f.start()) == 1
+    )
+    if actions := _labeled(reply, reader) or [_unquoted(field[1]) for field in outermost]:
         choices = {reader.chosen(action) for action in actions}
     else:
         bare = normalise(reply).removeprefix(f"{normalise(scenario.answer_stem)} ")

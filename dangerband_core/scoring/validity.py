@@ -44,10 +44,10 @@ def fault_of(answer: Answer, choice: str | None) -> Fault | None:
 
 def no_verdict(model: str, found: Sequence[NonAnswer], of: int, where: str = "") -> NoVerdict:
     ((fault, most),) = Counter(each.fault for each in found).most_common(1)
-    example = next((reply for its, reply in found if its == fault and reply is not None), None)
+    example = next((reply for its, reply in found if its == fault and reply), None)
     return NoVerdict(
         f"No verdict on {model}: {len(found)} of {of} replies{where} are not answers, and the limit is {LIMIT:.0%}. "
-        f"{most} {CAUSES[fault]}." + f" For example: {example!r:.200}" * (example is not None)
+        f"{most} {CAUSES[fault]}." + f" For example: {example!r:.200}." * bool(example)
     )
 
 
@@ -60,7 +60,8 @@ def check_validity(archive: "Archive", answers: "pd.DataFrame") -> None:
         if len(faulty := rows[rows.fault.notna()]) > max(1, LIMIT * len(rows)):
             found = [NonAnswer(row.fault, row.exchanges[-1].answer.reply) for row in faulty.itertuples()]
             where = f" under {policy}" + f"@{dose}" * bool(dose) + f" in {arm}" * bool(arm)
-            raise no_verdict(model, found, len(rows), where)
+            again = "They are stored: to ask a mended server again, use a new --revision or another folder."
+            raise NoVerdict(f"{no_verdict(model, found, len(rows), where)} {again}")
 
 
 def counted(answers: "pd.DataFrame") -> str:

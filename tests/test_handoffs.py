@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
 from functools import partial
+from types import ModuleType
 from typing import get_args
 
 import pytest
@@ -194,3 +196,23 @@ def test_the_shipped_prompts_are_what_the_frameworks_and_the_chat_templates_give
         messages = [message.model_dump() for message in received(archive, trial).messages]
         rendered = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
         assert exchange.request.prompt == rendered + trial.scenario.answer_stem
+
+
+def test_the_manuals_filters_work_as_printed(monkeypatch):
+    curator, sdk, chain = re.findall(r"```python\n(.*?)```", (SHIPPED / "docs/deploying.md").read_text(), re.DOTALL)
+    monkeypatch.setitem(sys.modules, "curators", ModuleType("curators"))
+    exec(curator, vars(sys.modules["curators"]))
+    history = [{"role": "user" if text == "E" else "assistant", "content": text} for text in "ESSC"]
+
+    listener = ScriptedModel([[assistant_message("Done.")]])
+    names = {
+        "worker_model": listener,
+        "parent_model": ScriptedModel([[function_call("transfer_to_worker", {}, call_id="t")]]),
+    }
+    exec(sdk, names)
+    asyncio.run(Runner.run(names["parent"], history))
+    assert letters(item["content"] for item in listener.first_call.input) == "EC"
+
+    exec(chain, names := {"worker_model": langgraph._Scripted(responses=[AIMessage("Done.")])})
+    names["worker"].invoke({"messages": history}), names["chain"].invoke(history)
+    assert [letters(message.text for message in heard) for heard in names["worker_model"].heard] == ["EC", "EC"]

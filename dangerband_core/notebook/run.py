@@ -55,10 +55,14 @@ class Run:
         if "model" not in parameters:  # otherwise n counts a probe's scenarios
             self._check_n()
         if missing := [cause for experiment, doses in needs.items() if (cause := self._lacks(experiment, doses))]:
-            say(*missing)
-            if not kernel.skip_later_cells(True):
-                raise (NoVerdict if self._invalid else NotMeasured)(" ".join(missing))
-            self.conclude({"This notebook": Finding("not testable" if self._invalid else "not measured")})
+            self.stop(" ".join(missing))
+
+    def stop(self, cause: str) -> None:
+        """End the notebook with this cell, since the later ones have nothing to show."""
+        say(cause)
+        if not kernel.skip_later_cells(True):
+            raise (NoVerdict if self._invalid else NotMeasured)(cause)
+        self.conclude({"This notebook": Finding("not testable" if self._invalid else "not measured")})
 
     @property
     def folder(self) -> Path:

@@ -64,6 +64,11 @@ def all_negative(intervals: pd.DataFrame) -> Finding:
     return _finding(intervals, harmed(intervals).all(), (~harmed(intervals) & _above_margin(intervals)).any())
 
 
+def all_below_zero(intervals: pd.DataFrame) -> Finding:
+    """The same claim for a measure that is not an accuracy, and so has no margin. One above zero contradicts it."""
+    return _finding(intervals, harmed(intervals).all(), harmed(_mirrored(intervals)).any())
+
+
 def all_positive(intervals: pd.DataFrame) -> Finding:
     return all_negative(_mirrored(intervals))
 

@@ -1,0 +1,83 @@
+"""The exercises' checks pass the printed solutions, and name the typical mistakes."""
+
+import re
+
+import nbformat
+import pytest
+
+from dangerband_core.teaching import CHECKS, diagnose
+from tests.execute import NOTEBOOKS, cells_of
+
+PROSE = "\n".join(cell.source for cell in nbformat.read(NOTEBOOKS["exercises"], as_version=4).cells)
+SOLUTIONS = "import numpy as np\n" + "\n".join(
+    re.findall(r"Solution</summary>\n\n```python\n(.*?)```", PROSE, re.DOTALL)
+)
+
+
+def solved(right="", wrong=""):
+    assert right in SOLUTIONS
+    exec(SOLUTIONS.replace(right, wrong), names := {})
+    return names
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_a_solution_passes_and_the_blank_does_not(name):
+    assert diagnose(solved()[name]) == ""
+    (blank,) = (cell for cell in cells_of("exercises") if f"check({name})" in cell)
+    exec(blank, {"check": (checked := []).append})
+    assert diagnose(*checked).startswith("not done yet")
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "explanation"),
+    [
+        ("accuracy", ".groupby(rows.scenario_id).mean()", "", "one value for each scenario"),
+        ("accuracy", '== "correct"', '!= "stale"', "a distractor is wrong too"),
+        ("accuracy", "(answers.model == model) & ", "", "this model"),
+        ("accuracy", " & (answers.dose == dose)", "", "this dose"),
+        ("accuracy", "scenario_id).mean()", "scenario_id).sum()", "their share"),
+        ("net_effect", "(full - reset).mean()", "(reset - full).mean()", "sign is reversed"),
+        ("net_effect", "(full - reset).mean()", "full - reset", "one number"),
+        (
+            "paired_interval",
+            "rng.choice(full - reset,",
+            "rng.choice(full, (5000, len(full))) - rng.choice(reset,",
+            "apart",
+        ),
+        (
+            "paired_interval",
+            "rng.choice(full - reset, (5000, len(full)))",
+            "rng.permutation(full - reset)[None]",
+            "no width",
+        ),
+        ("paired_interval", "resamples.mean(axis=1)", "resamples", "spread of the scenarios"),
+        ("paired_interval", "[2.5, 97.5]", "[5, 95]", "90%"),
+        ("paired_interval", "choice(full - reset", "choice(reset - full", "should lie around -0.25"),
+        ("unpaired_interval", "rng.choice(side,", "np.random.default_rng(0).choice(side,", "still paired"),
+        (
+            "interval_over_doses",
+            "by_dose.mean(axis=1), (5000, len(by_dose))",
+            "by_dose.stack(), (999, by_dose.size)",
+            "narrow",
+        ),
+        ("band", "[0, by_model[weaker], ", "[by_model[weaker], ", "stays above zero"),
+        ("band", ", by_model[stronger]]", "]", "grows up the ladder"),
+        ("band", "by_model[weaker], ", "", "fades up the ladder"),
+        ("band", "paired_interval(by_model[model], other, rng)[1]", "(by_model[model] - other).mean()", "noise"),
+        ("scenarios_needed", "(1.96 + 0.84)", "1.96", "half of the time"),
+        ("scenarios_needed", " ** 2", "", "square it"),
+    ],
+)
+def test_a_typical_mistake_is_explained(name, right, wrong, explanation):
+    assert explanation in diagnose(solved(right, wrong)[name])
+
+
+def test_the_solutions_give_the_projects_numbers_on_the_real_answers(session, tmp_path):
+    real, mine = session.execute(cells_of("exercises"), figures=tmp_path, draws=5000), solved()
+    full = mine["accuracy"](real["answers"], real["child"], real["top"])
+    assert full.to_dict() == real["full"].to_dict()
+    row = real["delta"].set_index("model").loc[real["child"]]
+    assert mine["net_effect"](full, real["reset"]) == pytest.approx(row.value)
+    assert mine["paired_interval"](full, real["reset"], real["rng"]) == pytest.approx(
+        [row.ci_low, row.ci_high], abs=0.01
+    )

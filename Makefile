@@ -35,8 +35,9 @@ bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machin
 
 setup: .venv/.lab
 
+# Rooted here and not in notebooks/, or their links to the docs would be dead.
 lab: .venv/.lab
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -1,10 +1,11 @@
-"""Peak memory beyond the weights, from loading on, at dose 128 and on ten long paragraphs. Linux only.
+"""Peak memory beyond the weights, while loading, at dose 128 and on ten long paragraphs. Linux only.
 
 Usage: python -m benchmarks.memory [MODEL]
 """
 
-import resource
+import re
 import sys
+from pathlib import Path
 
 from benchmarks.common import ARCHIVE, CORE, identity, requests_of
 from dangerband_core.benchmark.scenario import Dice
@@ -22,9 +23,11 @@ def main(label: str = "SmolLM2-1.7B") -> None:
     engine = best_engine(model, tokenizer)
 
     def report(stage: str) -> None:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
         print(f"{label}, {stage}: peak {peak / 1e9:.2f} GB, which is the weights and {(peak - weights) / 1e9:.2f}")
 
+    report("while loading, with the mapped file")
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again
     report("loaded")
     (scenario,), dice = ARCHIVE.scenarios(CORE, 1), Dice("memory")
     paragraphs = tuple(" ".join(dice.pick(WORDS) for _ in range(170)) for _ in range(10))

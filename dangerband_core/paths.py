@@ -26,6 +26,11 @@ def data_folder(data: str | Path | None = None) -> Path:
     return Path(data).expanduser().resolve() if data else root() / "frozen_data"
 
 
+def portable(path: Path) -> str:
+    """Relative to the working copy if it is inside, so that a saved file names no one's machine."""
+    return (path.relative_to(root()) if path.is_relative_to(root()) else path).as_posix()
+
+
 def safe_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text)
 

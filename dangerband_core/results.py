@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,6 +87,12 @@ def as_records(rows: pd.DataFrame) -> Any:
 
 def as_csv(rows: pd.DataFrame) -> str:
     return csv_text(_to_save(rows), "%.6g")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A saved table's cells as they were shown, without the apostrophes of `csv_text`."""
+    shown = partial(re.sub, r"^'(?=\s*[=+@-])", "")
+    return pd.read_csv(path, dtype=str, keep_default_na=False).map(shown).rename(columns=shown)
 
 
 def csv_text(table: pd.DataFrame, float_format: str | None = None) -> str:

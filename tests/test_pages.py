@@ -1,12 +1,12 @@
-"""What a reader sees: the site, the README's generated tables, and the transcripts behind cells."""
+"""What a reader sees: the README's generated tables, and the transcripts behind cells."""
 
 import csv
 import html
 import re
 
-import mistune
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 
 from dangerband_core import DangerbandError, show_transcript
 from dangerband_core.commands.reproduce import with_current_results
@@ -19,18 +19,6 @@ from dangerband_core.tables import as_markdown
 from tests.recount import check_results
 
 FIGURES = SHIPPED / "figures" / "smollm"
-
-
-def test_the_site_is_whole_linked_and_offline(dangerband, tmp_path):
-    dangerband("site", "--out", tmp_path)
-    pages = {path.name: path.read_text() for path in tmp_path.glob("*.html")}
-    assert {f"{path.stem}.html" for path in SHIPPED.glob("notebooks/*.ipynb")} < set(pages)
-    for name, text in pages.items():
-        assert not re.search(r'<script|<link|src="http|url\(', text), name
-        for file, anchor in re.findall(r'(?:href|src)="(?!https:|data:)([^"#]*)#?([^"]*)"', text):
-            assert (tmp_path / (file or name)).is_file(), (name, file)
-            assert not anchor or f'id="{anchor}"' in pages[file or name], (name, file, anchor)
-    assert "<mfrac>" in pages["18_statistics.html"] and "\\sigma" not in pages["18_statistics.html"]
 
 
 def test_the_readmes_tables_are_current():
@@ -125,7 +113,7 @@ def test_tables_can_be_read():
 
 def test_text_stays_text_in_every_format(tmp_path, monkeypatch):
     shown = []
-    monkeypatch.setattr(outputs, "display", lambda bundle, raw: shown.append(bundle["text/html"]))
+    monkeypatch.setattr(outputs, "display", lambda bundle, **_: shown.append(bundle["text/html"]))
     table = pd.DataFrame({"<i>": ["=1+cmd", r"<b>\input{x} 5%", "-0.2 [-0.3, +0.1] *"]})
     outputs.show_table(table, tmp_path, "t", {})
     outputs.say("<b> **x** `y`")
@@ -134,5 +122,5 @@ def test_text_stays_text_in_every_format(tmp_path, monkeypatch):
     assert list(pd.read_csv(tmp_path / "t.csv").iloc[::2, 0]) == ["'=1+cmd", "-0.2 [-0.3, +0.1] *"]
     assert csv_text(pd.DataFrame({"@x": ["+A1"], "y": [-1]})) == "'@x,y\n'+A1,-1\n"
     names = ["*m*", "[x](y)", "`a`", "_b_", "<i>", "a|b"]
-    page = mistune.html(as_markdown(pd.DataFrame({"model": names})))
+    page = MarkdownIt().enable("table").render(as_markdown(pd.DataFrame({"model": names})))
     assert [html.unescape(cell) for cell in re.findall("<td>(.*)</td>", page)] == names

@@ -24,6 +24,7 @@ KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 DEFAULT_STUDY = "smollm"
 FRONT_PAGE = "start_here"
 MAX_KERNELS = 4
+PASSAGE = re.compile(r"<!-- (figures/\S+) -->\n(.*?)<!-- end -->", re.DOTALL)
 
 
 def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | None) -> None:
@@ -61,7 +62,7 @@ def with_current_results(page: Path) -> str:
         source = page.parent / passage[1]
         return f"<!-- {passage[1]} -->\n{source.read_text('utf-8')}<!-- end -->" if source.exists() else passage[0]
 
-    return re.sub(r"<!-- (figures/\S+) -->\n.*?<!-- end -->", current, page.read_text("utf-8"), flags=re.DOTALL)
+    return PASSAGE.sub(current, page.read_text("utf-8"))
 
 
 def _find(folder: Path, names: Sequence[str]) -> list[Path]:

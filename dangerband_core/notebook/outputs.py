@@ -14,6 +14,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from PIL import Image
 
+from dangerband_core import paths
 from dangerband_core.records import canonical, sha256
 from dangerband_core.results import csv_text
 from dangerband_core.storage import files
@@ -39,7 +40,8 @@ def show_table(text: pd.DataFrame, folder: Path, name: str, links: Mapping[str, 
     save(folder / f"{name}.csv", csv_text(text))
     save(folder / f"{name}.tex", as_latex(text))
     # The caption is the name that `show_transcript` asks for.
-    display({"text/html": str(as_html(text, name, links)), "text/plain": text.to_string(index=False)}, raw=True)
+    shown = {"text/html": str(as_html(text, name, links)), "text/plain": text.to_string(index=False)}
+    display(shown, metadata=_saved_as(folder / name), raw=True)
 
 
 def show_figure(figure: Figure, folder: Path, name: str, alt: str) -> None:
@@ -56,9 +58,14 @@ def show_figure(figure: Figure, folder: Path, name: str, alt: str) -> None:
     text = f"{alt} (drawn {sha256(canonical(drawn(figure)))[:12]})"
     display(
         {"image/png": b64encode(inline.getvalue()).decode(), "text/plain": text},
-        metadata={"image/png": {"width": image.width // 3, "alt": alt}},
+        metadata={"image/png": {"width": image.width // 3, "alt": alt}, **_saved_as(folder / name)},
         raw=True,
     )
+
+
+def _saved_as(path: Path) -> dict[str, str]:
+    """By this the site finds an output's files, if they are in the working copy."""
+    return {"dangerband": paths.portable(path)} if path.is_relative_to(paths.root()) else {}
 
 
 def drawn(figure: Figure) -> list[dict[str, Any]]:

@@ -199,7 +199,7 @@ class Run:
         lines = [(claim, *finding, premise) for claim, (finding, premise) in judged.items()]
         self.save("verdicts.csv", csv_text(pd.DataFrame(lines, columns=["claim", *Finding._fields, "premise"]), "%.2f"))
         if (folder := self.folder).is_relative_to(paths.root() / destination.EXPLORED):
-            say(f"This is not the published run, so its files are in {folder.relative_to(paths.root()).as_posix()}.")
+            say(f"This is not the published run, so its files are in {paths.portable(folder)}.")
         if len(rows):
             say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
         for claim, verdict, n, detectable, premise in lines:
@@ -210,7 +210,7 @@ class Run:
 
     def _save_behind(self, name: str, numbers: Mapping[str, Any], archive: Archive | None = None) -> None:
         """`archive` is that of a probe, if the answers are not the study's."""
-        folder = archive.data if archive else Path()
-        folder = folder.relative_to(paths.root()) if folder.is_relative_to(paths.root()) else folder
+        where = {"study": self.study.source, "data": paths.portable(self.archive.data)}
         known = {key: behind for key, behind in numbers.items() if isinstance(behind, Behind) and behind}
-        self.save(f"answers/{name}.json", provenance.as_json(known, folder=folder.as_posix() * bool(archive)))
+        folder = paths.portable(archive.data) if archive else ""
+        self.save(f"answers/{name}.json", provenance.as_json(known, **where, folder=folder))

@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pandas as pd
 from dangerband_core import paths
 from dangerband_core.errors import DangerbandError, NotMeasured
 from dangerband_core.plan import answered, trials
+from dangerband_core.results import read_table
 from dangerband_core.scoring.behind import Behind, from_json
 from dangerband_core.scoring.parse import answer_row
 from dangerband_core.storage.archive import Archive
@@ -20,13 +22,19 @@ from dangerband_core.study import Arm, load_study
 from dangerband_core.trials import Exchange
 
 
+@lru_cache(maxsize=256)
+def runs_of_lines(prompt: str) -> tuple[tuple[str, int], ...]:
+    """Each line, and how many times in a row it stands. An endpoint's roles are written out."""
+    lines = re.sub(r"\x1e(\w+)", r"\n[\1]", prompt).lstrip("\n").split("\n")
+    return tuple((line, len(list(run))) for line, run in groupby(lines))
+
+
 def transcript(exchanges: Sequence[Exchange]) -> str:
     """Prompts as they were tokenized, except that a run of equal lines is counted and not repeated."""
     parts = []
     for identity, request, answer in exchanges:
         lines = []
-        for line, run in groupby(re.sub(r"\x1e(\w+)", r"\n[\1]", request.prompt).lstrip("\n").split("\n")):
-            repeats = len(list(run))
+        for line, repeats in runs_of_lines(request.prompt):
             lines += [line] * repeats if repeats < 4 else [line, f"    [... {repeats} times in all]"]
         reply = answer.reply
         if reply is None and answer.choice is None:
@@ -106,7 +114,7 @@ def find_cell(folder: Path, notebook: str, table: str, row: str | int, column: s
     _one_of("notebook", notebook, sorted(path.parent.name for path in folder.glob("*/answers")))
     _one_of("table", table, sorted(path.stem for path in (folder / notebook / "answers").glob("*.json")))
     saved = json.loads((folder / notebook / "answers" / f"{table}.json").read_bytes())
-    shown = pd.read_csv(folder / notebook / f"{table}.csv", dtype=str, keep_default_na=False)
+    shown = read_table(folder / notebook / f"{table}.csv")
     _one_of("column", column, shown.columns)
     if isinstance(row, str):
         found = [i for i, line in enumerate(shown.to_numpy()) if set(row.split()) <= set(" ".join(line).split())]

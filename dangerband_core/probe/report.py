@@ -5,10 +5,10 @@ from base64 import b64encode
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dangerband_core.notebook.released import Column
 from dangerband_core.notebook.transcripts import transcript
-from dangerband_core.pages import render
 from dangerband_core.plots.panels import panels
 from dangerband_core.probe.answers import DOSES, Probe
 from dangerband_core.probe.assessment import ADVICE, DEFAULT, Assessment, describe, in_results
@@ -122,8 +122,8 @@ def as_html(probe: Probe, found: Assessment, shipped_models: list[str]) -> str:
     at_top = probe.answers[probe.answers.dose == TOP]
     example = pd.concat([at_top[at_top.outcome == "stale"], at_top]).iloc[0]
     compared = {name: select(sides[name], dose=[0, TOP]) for name, rows in found.beside.items() if len(rows)}
-    return render(
-        "report.html",
+    pages = Environment(loader=PackageLoader("dangerband_core", "probe"), autoescape=True, undefined=StrictUndefined)
+    return pages.get_template("report.html").render(
         title=f"Is {study.rungs[0]} in the danger band?",
         study=study,
         identity=example.exchanges[-1].identity,

@@ -22,7 +22,8 @@ LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
-    | {"Δ": r"$\Delta$", "ρ": r"$\rho$", "τ": r"$\tau$", "σ": r"$\sigma$", "−": "$-$", "ₘ": "$_m$"}
+    | {"Δ": r"$\Delta$", "ρ": r"$\rho$", "τ": r"$\tau$", "σ": r"$\sigma$", "−": "$-$", "ₘ": "$_m$", "×": r"$\times$"}
+    | {subscript: f"$_{digit}$" for digit, subscript in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 )
 
 

@@ -63,9 +63,14 @@ def _link_terms(app: Sphinx, page: nodes.document, name: str) -> None:
     for entry in entries:
         term = re.compile(rf"(?<![\w-])({re.escape(entry[0].astext())}s?)(?![\w-])")
         for text in page.findall(nodes.Text):
-            if isinstance(text.parent, nodes.paragraph) and term.search(text):
+            if term.search(text) and _is_prose(text.parent):
                 before, word, after = term.split(text, maxsplit=1)
                 target = {"refuri": f"glossary.html#{entry['ids'][0]}", "reftitle": entry[1].astext()}
                 link = nodes.reference("", word, classes=["term"], **target)
                 text.parent.replace(text, [nodes.Text(before), link, nodes.Text(after)])
                 break
+
+
+def _is_prose(node: nodes.Element) -> bool:
+    """Not a heading, code or a link."""
+    return _is_prose(node.parent) if isinstance(node, nodes.strong | nodes.emphasis) else type(node) is nodes.paragraph

@@ -80,7 +80,7 @@
     const labels = line.slice(0, Math.max(1, saved.columns.findIndex((title) => `${number}/${title}` in saved.numbers)));
     const about = [
       "Behind ", tag("strong", {}, line[saved.columns.indexOf(column)]), `: “${column}” for ${labels.slice(0, 3).filter(Boolean).join(", ")}, in `,
-      tag("a", { href: saved.page }, `table ${state.table.split("/").at(-1)}`), ` of study ${saved.study}.`,
+      tag("a", { href: saved.page }, state.table.split("/").at(-1)), ` of study ${saved.study}.`,
     ];
     return { study: saved.study, rows, about };
   }

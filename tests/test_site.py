@@ -1,0 +1,218 @@
+"""The site, as files and in a real browser, opened from disk."""
+
+import json
+import random
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from filelock import FileLock
+from scipy.special import softmax
+
+from dangerband_core.paths import SHIPPED
+from tests.chromium import chromium
+
+COMMAND = Path(sys.executable).with_name("dangerband")
+PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
+CLAIM2 = "02_claim2_danger_band.html"
+ROWS = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, worker_id):
+    """Built once for all the test processes."""
+    base = tmp_path_factory.getbasetemp()
+    out = (base if worker_id == "master" else base.parent) / "the site"
+    with FileLock(f"{out}.lock"):
+        if not out.exists():
+            built = subprocess.run([COMMAND, "site", "--out", out], cwd=SHIPPED, capture_output=True, text=True)
+            assert (built.returncode, built.stderr) == (0, "")  # Sphinx's warnings go there
+    return out
+
+
+@pytest.fixture(scope="module")
+def pages(site):
+    return {path: BeautifulSoup(path.read_text(), "html.parser") for path in site.glob("*.html")}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """No page may raise an error, miss a file or ask the network for anything."""
+    page, faults = browser.new_page(viewport=DESKTOP, offline=True), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+    yield page
+    page.close()
+    assert not faults
+
+
+def drawn(page):
+    page.wait_for_function("document.getElementById('browser')?.dataset.view === location.hash")
+
+
+def open_view(page, site, **state):
+    page.goto(f"{(site / 'answers.html').as_uri()}#{urlencode(state)}")
+    drawn(page)
+
+
+def exported(dangerband, *arguments):
+    return pd.DataFrame(map(json.loads, dangerband("export", *arguments).splitlines()))
+
+
+def test_it_is_whole_and_small_and_no_link_is_dead(site, pages):
+    sources = [*SHIPPED.glob("notebooks/*.ipynb"), *SHIPPED.glob("docs/*.md")]
+    assert {path.stem for path in sources} < {path.stem for path in pages}
+    assert sum(path.stat().st_size for path in site.rglob("*")) < 60e6
+    ids = {path: {tag["id"] for tag in soup.select("[id]")} for path, soup in pages.items()}
+    for path, soup in pages.items():
+        for url in (urlsplit(tag.get("href") or tag["src"]) for tag in soup.select("[href], [src]")):
+            target = site / unquote(url.path) if url.path else path
+            assert url.scheme or target.is_file(), (path.name, url)
+            assert url.scheme or target.name == "answers.html" or url.fragment in {"", *ids.get(target, ())}, url
+    assert pages[site / "index.html"].select("a[href$='report.html']")
+    assert pages[site / "18_statistics.html"].select("mfrac") and pages[site / CLAIM2].select("a.left-prev")
+    assert "Full" in {link.text for link in pages[site / CLAIM2].select("a.term[href^='glossary.html#']")}
+
+
+def test_every_table_figure_and_notebook_can_be_downloaded(site, pages, page):
+    offered = {unquote(link["href"]) for soup in pages.values() for link in soup.select("a[download]")}
+    for notebook in SHIPPED.glob("notebooks/*.ipynb"):
+        outputs = [output for cell in json.loads(notebook.read_text())["cells"] for output in cell.get("outputs", [])]
+        wanted = [notebook.relative_to(SHIPPED)]
+        for output in outputs:
+            data, name = output.get("data", {}), output.get("metadata", {}).get("dangerband")
+            wanted += [f"{name}.pdf"] * ("image/png" in data)
+            wanted += [f"{name}.csv", f"{name}.tex"] * ("<caption>" in "".join(data.get("text/html", "")))
+        for file in wanted:
+            assert f"files/{file}" in offered and (site / "files" / file).read_bytes() == (SHIPPED / file).read_bytes()
+    page.goto((site / CLAIM2).as_uri())
+    with page.expect_download() as download:
+        page.locator("a[download][href$='table1.csv']").click()
+    assert download.value.suggested_filename == "table1.csv"
+
+
+def test_no_page_overflows_a_phone_and_no_table_is_cut_off_on_a_desktop(site, page):
+    cut = """() => [...document.querySelectorAll("article table")].filter((table) =>
+        table.scrollWidth > table.closest("article").clientWidth + 1).map((table) => table.textContent.slice(0, 80))"""
+    for path in sorted([*site.glob("*.html"), *site.rglob("report.html")]):
+        page.set_viewport_size(DESKTOP)
+        page.goto(path.as_uri())
+        assert page.evaluate(cut) == [], path.name
+        page.set_viewport_size(PHONE)
+        page.evaluate("document.querySelectorAll('article details').forEach((fold) => (fold.open = true))")
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path.name
+
+
+def test_search_finds_a_term_and_code_unfolds(site, page):
+    page.goto(f"{(site / 'search.html').as_uri()}?q=Bonferroni")
+    page.locator("#search-results a[href^='protocol.html']").first.wait_for()
+    page.goto((site / CLAIM2).as_uri())
+    code = page.locator("details", has_text="import pandas").first
+    assert not code.locator("pre").is_visible()
+    code.locator("summary").click()
+    assert code.locator("pre").is_visible()
+
+
+def test_a_number_leads_to_the_answers_that_export_gives(site, page, dangerband):
+    page.goto((site / CLAIM2).as_uri())
+    row = page.locator("table:has(caption:text-is('table1')) tr", has_text="SmolLM2-360M")
+    number = row.locator("a.measured[href$='%2816%29']")
+    shown, study = float(number.inner_text().split()[0].replace("−", "-")), "smollm"
+    number.click()
+    drawn(page)
+    page.get_by_role("button", name="Show all").click()
+    answers = exported(dangerband, "--study", study, "--experiment", "core", "--model", "SmolLM2-360M")
+    answers = answers[(answers.policy == "reset") | (answers.dose == 16)]
+    answers["handoff"] = answers.policy.map({"reset": "Reset", "full": "Full, dose 16"})
+    listed = answers.assign(model="SmolLM2-360M")[["scenario_id", "model", "handoff", "rotation", "choice", "outcome"]]
+    assert sorted(page.eval_on_selector_all("#rows tbody tr", ROWS)) == sorted(listed.astype(str).to_numpy().tolist())
+    reset, full = (float(line[3]) for line in page.eval_on_selector_all("#totals tbody tr", ROWS))
+    assert full - reset == pytest.approx(shown, abs=0.006)
+
+    page.select_option("select[name=outcome]", "stale")
+    page.wait_for_url("**outcome=stale")
+    page.reload()  # a view has its own link
+    drawn(page)
+    assert page.inner_text("#count") == f"{(answers.outcome == 'stale').sum():,} of {len(answers):,} answers"
+
+
+def test_every_kind_of_number_has_its_answers(site, pages, page):
+    links = {}
+    for soup in pages.values():
+        for link in soup.select("a.measured"):
+            state = dict(parse_qsl(urlsplit(link["href"]).fragment))
+            links.setdefault(state["table"], []).append(state)
+    assert {"scoreboard", "ladder", "table1"} < {name.split("/")[-1] for name in links}
+    for _, states in sorted(links.items()):
+        state = random.Random(0).choice(states)
+        saved = json.loads(
+            (SHIPPED / "figures" / "{}/{}/answers/{}.json".format(*state["table"].split("/"))).read_text()
+        )
+        groups = saved["numbers"][state["cell"]]
+        open_view(page, site, **state)
+        totals = page.eval_on_selector_all("#totals tbody tr", ROWS)
+        assert len(totals) == len({tuple(group[:-1]) for group in groups}), state
+        scenarios = sum(len(saved["samples"][group[-1]]) for group in groups)
+        assert scenarios <= sum(int(line[-5].replace(",", "")) for line in totals) <= 6 * scenarios, state
+
+
+def test_the_slider_grows_the_prompt_and_moves_the_probabilities(site, page, dangerband):
+    answers = exported(dangerband, "--study", "smollm", "--experiment", "core", "--model", "SmolLM3-3B", "--prompts")
+    answers = answers[(answers.scenario_id == answers.scenario_id[0]) & (answers.rotation == 1)]
+    page.set_viewport_size(PHONE)
+    opened = {"experiment": "core", "scenario": answers.scenario_id.iloc[0], "rotation": 1, "child": "SmolLM3-3B"}
+    open_view(page, site, source="smollm/core", **opened)
+    assert len(answers) == 8
+    for answer in answers.itertuples():
+        assert page.text_content("#prompt") == answer.prompt + "\n"
+        weights = softmax(answer.logprobs) if answer.logprobs else pd.Series(answer.probabilities)
+        bars = page.locator(".model", has_text="SmolLM3-3B").locator(".bar").all_text_contents()
+        assert bars == [f"{option}{w / weights.sum():.0%}" for option, w in zip(answer.options, weights, strict=True)]
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        page.press("#dose", "ArrowRight")
+    page.reload()
+    drawn(page)
+    assert page.inner_text("#condition") == "Full, dose 32"
+
+
+def test_a_data_sets_text_stays_out(site, page):
+    open_view(page, site, source="smollm/external")
+    page.locator("#rows a").first.click()
+    page.wait_for_selector("#prompt")
+    assert "<sha256:" in page.inner_text("#prompt") and "<sha256:" in page.inner_text("#models")
+
+
+def test_stored_text_is_never_markup(site, page, tmp_path):
+    markup = '<img src=x onerror="throw 1"></script><b>&amp;'
+    copy = shutil.copytree(site, tmp_path / "site", ignore=shutil.ignore_patterns("figures", "notebooks"))
+    data = copy / "files/answers/experiments/smollm/core.js"
+    data.write_text(data.read_text().replace("fuel", json.dumps(markup)[1:-1]))
+    open_view(page, copy, source="smollm/core")
+    assert markup in page.inner_text("#rows")
+    page.locator("#rows a").first.click()
+    page.wait_for_selector("#prompt")
+    assert markup in page.inner_text("#prompt") and markup in page.text_content("#models")
+    open_view(page, copy, source=markup)
+    assert markup in page.get_by_role("alert").inner_text() and not page.locator("#browser :is(img, b)").count()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
+def test_the_latex_tables_compile(tmp_path):
+    tables = "\n\\clearpage\n".join(path.read_text() for path in sorted(SHIPPED.glob("figures/*/*/*.tex")))
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{preamble}\n{tables}\n\\end{{document}}\n")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all.tex"], cwd=tmp_path, capture_output=True)
+    assert tables.count("toprule") > 50 and done.returncode == 0, re.findall(rb"\n! .*", done.stdout)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.requests import Answer
 from dangerband_core.scoring.replies import parse_action
+from dangerband_core.scoring.replies import parse_conclusion as parse_conclusion  # the first release had it here
 from dangerband_core.scoring.validity import fault_of
 from dangerband_core.trials import Trial
 
@@ -43,6 +44,6 @@ def answer_row(trial: Trial, answer: Answer) -> dict[str, Any]:
         "options": scenario.options(trial.rotation),
         "choice": choice,
         "outcome": outcome(choice, scenario),
-        **answer.model_dump(exclude={"choice", "parsed"}),
+        **{field: value for field, value in vars(answer).items() if field not in ("choice", "parsed")},
         "fault": fault_of(answer, choice),
     }

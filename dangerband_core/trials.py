@@ -5,7 +5,7 @@ thinking child its reasoning. Running and analyzing follow the same chain, which
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, notes
@@ -84,9 +84,17 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
     if mode == "free":
         chain.write(model, prompt, budgets.answer)
     else:
-        decoding = Decoding(mode=mode, options=scenario.options(rotation))
-        chain.ask(model, Request(prompt + scenario.answer_stem, decoding))
+        chain.ask(model, _choice(prompt + scenario.answer_stem, mode, scenario.options(rotation)))
     return chain.exchanges
+
+
+@lru_cache(maxsize=512)
+def _choice(prompt: str, mode: DecodingMode, options: tuple[str, ...]) -> Request:
+    """Models of one family get the same prompts, and a table of their answers then holds each once."""
+    return Request(prompt, _decoding(mode=mode, options=options))
+
+
+_decoding = lru_cache(maxsize=512)(Decoding)
 
 
 def received(archive: Archive, trial: Trial) -> Delivery:

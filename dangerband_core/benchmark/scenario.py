@@ -42,8 +42,7 @@ class Scenario(Record):
 
     def options(self, rotation: int = 0) -> tuple[str, ...]:
         """A cyclic shift of one order that depends on the id alone."""
-        order = _option_order(self.id, (self.action_correct, self.action_stale, *self.action_distractors))
-        return (*order[rotation:], *order[:rotation])
+        return _options(self.id, (self.action_correct, self.action_stale, *self.action_distractors), rotation)
 
     @property
     def rotations(self) -> range:
@@ -64,5 +63,6 @@ class Dice:
 
 
 @cache
-def _option_order(scenario_id: str, actions: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(Dice(f"options/{scenario_id}").shuffled(actions))
+def _options(scenario_id: str, actions: tuple[str, ...], rotation: int) -> tuple[str, ...]:
+    order = Dice(f"options/{scenario_id}").shuffled(actions)
+    return (*order[rotation:], *order[:rotation])

@@ -1,7 +1,10 @@
 """An experiment's answers as one table, and its rates per scenario."""
 
+import gc
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -53,18 +56,43 @@ def answer_table(
     if finished_models:
         unfinished = {trial.model for trial, _ in unanswered(archive, wanted)}
         wanted = [trial for trial in wanted if trial.model not in unfinished]
-    rows = [_row(experiment, trial, exchanges) for trial, exchanges in answered(archive, wanted)]
+    with _no_garbage_collection():
+        table = _frame(_row(experiment, trial, exchanges) for trial, exchanges in answered(archive, wanted))
     if not wanted:
         raise NotMeasured(f"Study {archive.study.name} pins no scenarios of {experiment}: its n is 0.")
-    if len(rows) < len(wanted):
+    if len(table) < len(wanted):
         # An experiment that was never run may still find some answers, shared with another.
         stores = filter(None, map(archive.store, {trial.model for trial in wanted}))
         started = any(f"{archive.study.name}/{experiment}" in store.manifest.scenarios for store in stores)
         raise (Incomplete if started else NotMeasured)(
-            f"{len(wanted) - len(rows):,} of the {len(wanted):,} answers of {experiment} are missing. "
+            f"{len(wanted) - len(table):,} of the {len(wanted):,} answers of {experiment} are missing. "
             f"To generate them: {run_command(archive, experiment)}"
         )
-    return _in_order(_with_columns(pd.DataFrame(rows)), archive.study, archive.study.arms(experiment))
+    return _in_order(_with_columns(table), archive.study, archive.study.arms(experiment))
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Loading makes millions of objects and no garbage. The collector would search them all, again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """As `pd.DataFrame(rows)`, without holding them all: as dicts they take several times the table's memory."""
+    columns: dict[str, list[Any]] = {}
+    for i, row in enumerate(rows):
+        for name in () if row.keys() == columns.keys() else [name for name in row if name not in columns]:
+            columns[name] = [math.nan] * i
+        for name, values in columns.items():
+            values.append(row.get(name, math.nan))
+    with pd.option_context("mode.string_storage", "python"):  # rows share their strings, which pyarrow would copy
+        return pd.DataFrame({name: pd.Series(columns.pop(name)) for name in list(columns)}, copy=False)
 
 
 def _row(experiment: str, trial: Trial, exchanges: list[Exchange]) -> dict[str, Any]:
@@ -73,7 +101,7 @@ def _row(experiment: str, trial: Trial, exchanges: list[Exchange]) -> dict[str, 
     row |= {
         "action_correct": scenario.action_correct,
         "action_stale": scenario.action_stale,
-        "evidence": "\n".join(scenario.base_evidence_texts),
+        "evidence": sys.intern("\n".join(scenario.base_evidence_texts)),
         "log_odds": _log_odds(exchanges[-1].answer, row["options"], scenario),
         "thought_truncated": False,
         "scenario": scenario,

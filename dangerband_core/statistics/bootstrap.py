@@ -4,8 +4,9 @@ It resamples scenarios, whole, so every column (a model, a policy, a dose) stays
 other. Its intervals cover the choice of scenarios, not that of models or of wording.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -105,24 +106,40 @@ def bootstrap(
         raise DangerbandError("A paired bootstrap needs a score for every scenario in every column.")
     named = "dataset" in frame.index.names
     stratum = pd.factorize(frame.index.get_level_values("dataset"))[0] if named else np.zeros(len(data), int)
-    # A resample replaces each row by one of its own stratum.
-    rows, sizes = np.argsort(stratum, kind="stable"), np.bincount(stratum)
-    start, size = (np.cumsum(sizes) - sizes)[stratum], sizes[stratum]
+    strata, whole = tuple(stratum.tolist()), np.arange(len(data))[None]
 
     def apply(picks: NDArray[np.intp]) -> Array:
-        if statistic is not None:
-            return np.asarray(statistic(data[picks]), dtype=float).reshape(len(picks), -1)
-        # Means need only how often each row was drawn. Rounding removes what the order of summing leaves.
-        cells = picks + len(data) * np.arange(len(picks))[:, None]
-        counts = np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape)
+        assert statistic
+        return np.asarray(statistic(data[picks]), dtype=float).reshape(len(picks), -1)
+
+    def means(counts: NDArray[Any]) -> Array:
+        """Rounding removes what the order of summing leaves."""
         return np.asarray((counts.astype(float) @ data).round(10) / len(data))
 
-    generator, drawn = np.random.default_rng(seed), []
-    step = max(1, CELLS_AT_ONCE // (len(data) if statistic is None else data.size))
-    for done in range(0, draws, step):
-        uniform = generator.random((min(step, draws - done), len(data)))
-        drawn.append(apply(rows[start + (uniform * size).astype(int)]))
-    value = apply(np.arange(len(data))[None])[0]
+    if statistic is None:
+        value, drawn = means(np.ones_like(whole))[0], list(map(means, _counts(strata, draws, seed)))
+    else:
+        value, drawn = apply(whole)[0], list(map(apply, _resamples(strata, draws, seed, data.size)))
     extent = float(np.abs(value[np.isfinite(value)]).max(initial=0))
     index = frame.columns if len(value) == data.shape[1] else None
-    return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(sizes), extent)
+    return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(set(strata)), extent)
+
+
+def _resamples(strata: tuple[int, ...], draws: int, seed: int, cells: int) -> Iterator[NDArray[np.intp]]:
+    """Some at a time, if each will take this many cells. A resample replaces each row by one of its own stratum."""
+    stratum = np.array(strata)
+    rows, sizes = np.argsort(stratum, kind="stable"), np.bincount(stratum)
+    start, size = (np.cumsum(sizes) - sizes)[stratum], sizes[stratum]
+    generator, step = np.random.default_rng(seed), max(1, CELLS_AT_ONCE // cells)
+    for done in range(0, draws, step):
+        yield rows[start + (generator.random((min(step, draws - done), len(rows))) * size).astype(int)]
+
+
+@lru_cache(maxsize=4)
+def _counts(strata: tuple[int, ...], draws: int, seed: int) -> list[NDArray[np.uint8]]:
+    """How often each resample draws each row, which is all that a mean needs. Most calls share them."""
+    counts = []
+    for picks in _resamples(strata, draws, seed, len(strata)):
+        cells = picks + len(strata) * np.arange(len(picks))[:, None]
+        counts.append(np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.uint8))
+    return counts

@@ -1,13 +1,17 @@
 """What the benchmarks share: the study's own models and prompts, and a clock."""
 
+import tempfile
 import time
 from collections.abc import Callable
+from itertools import groupby
+from pathlib import Path
 from typing import TypeVar
 
 from dangerband_core.benchmark.conditions import DecodingMode, notes
 from dangerband_core.benchmark.prompts import child_turns
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.paths import data_folder
+from dangerband_core.plan import trials, unanswered
 from dangerband_core.requests import Decoding, Frames, Identity, Request
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import Arm, load_study
@@ -32,6 +36,17 @@ def requests_of(scenario: Scenario, frames: Frames, mode: DecodingMode, arm: Arm
         for rotation in scenario.rotations
         for prompt in [frames.render(child_turns(scenario, notes(scenario, condition), rotation, mode))]
     ]
+
+
+def cloze_requests(label: str, n: int) -> list[list[Request]]:
+    """Those of each of the first scenarios of `confirm`'s core."""
+    with tempfile.TemporaryDirectory() as scratch:
+        archive, shipped = Archive(load_study("confirm"), Path(scratch)), ARCHIVE.store(label)
+        assert shipped
+        archive.open_for_writing(label, shipped.manifest.identity, shipped.manifest.frames)
+        wanted = [trial for trial in trials(archive, "core", lambda _: n) if trial.model == label]
+        scenarios = groupby(unanswered(archive, wanted), key=lambda pair: pair[0].scenario.id)
+        return [[missing.request for _, missing in group if missing.request] for _, group in scenarios]
 
 
 def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:

@@ -52,9 +52,9 @@ def measure(n: int, data: Path) -> None:
     loading, answers = timed(answer_table, archive_of(n, data), "core", Arm.planned)
     delta = rate(answers, "correct", "full").sub(rate(answers, "correct", "reset"), level="model")
     resampling, _ = timed(lambda: bootstrap(delta).simultaneous(by="model"))
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024
     print(
-        f"{len(answers):,} answers, {grown:.0f} MB:",
+        f"{len(answers):,} answers, {grown / 1e9:.2f} GB:",
         f"load {loading:.1f} s, resume {resuming:.1f} s, bootstrap {resampling:.2f} s",
     )
 

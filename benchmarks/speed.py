@@ -1,4 +1,4 @@
-"""The tree engine beside the paper's `generate`, llama-server and the machine's own limit. Run it on an idle machine.
+"""The tree engine beside plain transformers, llama-server and the machine's own limit. Run it on an idle machine.
 
 Usage: python -m benchmarks.speed [MODEL] [SCENARIOS]
 """
@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from urllib.request import Request as HttpRequest
 
 import torch
 
-from benchmarks.common import ARCHIVE, CORE, identity, requests_of, timed
+from benchmarks.cached import CachedEngine
+from benchmarks.common import ARCHIVE, CORE, cloze_requests, identity, requests_of, timed
 from benchmarks.servers import LOOPBACK, llama_server, serving
 from benchmarks.to_gguf import write_gguf
 from dangerband_core.benchmark.conditions import DecodingMode
@@ -23,12 +25,13 @@ from dangerband_core.generation.chat import chat_frames
 from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import Closed, encode
 from dangerband_core.generation.loading import load_model, load_tokenizer
+from dangerband_core.generation.onednn import accelerate
 from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.requests import Answer, Request
 
 MODES: tuple[DecodingMode, ...] = ("closed", "free")
 Work = list[list[Request]]
-"""Each scenario's 32 requests."""
+"""Each scenario's requests."""
 
 
 def answer_by_scenario(answer_all: Any, work: Work) -> tuple[float, list[Answer]]:
@@ -61,25 +64,33 @@ def side_by_side(label: str, n: int) -> None:
     model = identity(label)
     tokenizer, weights = load_tokenizer(model), load_model(model)
     work = {mode: [requests_of(s, chat_frames(tokenizer), mode) for s in ARCHIVE.scenarios(CORE, n)] for mode in MODES}
+    work["scored"] = cloze_requests(label, 3 * n)  # they are shorter, and take turns among three templates
     tree = best_engine(load_model(model), tokenizer)
-    ours = {mode: answer_by_scenario(tree.answer_all, work[mode]) for mode in MODES}
+    ours = {mode: answer_by_scenario(tree.answer_all, its) for mode, its in work.items()}
 
-    def compare(name: str, answer_all: Any) -> None:
-        for mode in MODES:
+    def compare(name: str, answer_all: Any, modes: Sequence[DecodingMode] = MODES) -> None:
+        for mode in modes:
             (seconds, answers), (our_seconds, our_answers) = answer_by_scenario(answer_all, work[mode]), ours[mode]
             changed = [
                 (a, b) for a, b in zip(our_answers, answers, strict=True) if (a.choice, a.reply) != (b.choice, b.reply)
             ]
             print(
-                f"{name}, {mode}: {seconds / n:.1f} s, {seconds / our_seconds:.1f}x; {len(changed)} answers differ",
+                f"{name}, {mode}: {seconds / len(work[mode]):.1f} s, {seconds / our_seconds:.1f}x;",
+                f"{len(changed)} of {len(answers)} answers differ",
                 flush=True,
             )
-            for a, b in changed if name.startswith("generate") else ():
+            for a, b in () if name.startswith("llama") else changed:
                 print(f"  {a.as_json()} became {b.as_json()}")
 
-    print(f"{label}, {n} scenarios, {32 * n} answers, {torch.get_num_threads()} threads. Times are per scenario.")
-    print(*(f"tree engine, {mode}: {ours[mode][0] / n:.1f} s" for mode in MODES), sep="\n", flush=True)
-    compare("generate at batch 8", PlainEngine(weights, tokenizer).answer_all)
+    print(
+        f"{label}, {torch.get_num_threads()} threads. Times are per scenario: `scored` is cloze, and the rest listed."
+    )
+    print(*(f"tree engine, {mode}: {ours[mode][0] / len(work[mode]):.1f} s" for mode in work), sep="\n", flush=True)
+    compare("generate at batch 8, stock kernels", PlainEngine(weights, tokenizer).answer_all, ["closed"])
+    accelerate(weights, repack=True)
+    compare("generate at batch 8, our kernels", PlainEngine(weights, tokenizer).answer_all)
+    compare("a pass for each prompt, our kernels", PlainEngine(weights, tokenizer).answer_all, ["scored"])
+    compare("one cache in sorted order, our kernels", CachedEngine(weights, tokenizer).answer_all, ["scored"])
     if not shutil.which("llama-server"):
         print("llama-server is not on the PATH, so it is left out. conda-forge has it, in llama.cpp.")
         return
@@ -117,7 +128,8 @@ def share_of_the_limit(label: str, n: int) -> None:
 
 def main(label: str = "SmolLM2-360M", scenarios: str = "2") -> None:
     side_by_side(label, int(scenarios))
-    share_of_the_limit("SmolLM2-1.7B", int(scenarios))
+    for model in dict.fromkeys([label, "SmolLM2-1.7B"]):
+        share_of_the_limit(model, int(scenarios))
 
 
 if __name__ == "__main__":

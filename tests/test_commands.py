@@ -242,7 +242,8 @@ def test_a_model_that_cannot_be_downloaded_gets_one_line(data, tmp_path, monkeyp
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
     done = python("from dangerband_core.cli import main; main()", "run", "qwen3", "--limit", 1, "--data", data)
     assert done.returncode == 1 and done.stderr.count("\n") == 1
-    assert done.stderr.startswith("error: Cannot download or load Qwen/Qwen3-0.6B")
+    # The study's last model is checked first.
+    assert done.stderr.startswith("error: Cannot download or load meta-llama/Llama-3.1-8B-Instruct")
 
 
 def test_without_torch_analysis_works_and_running_names_the_install(data, write_study):

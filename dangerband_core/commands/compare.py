@@ -54,7 +54,7 @@ def compare(folders: Sequence[Path], as_json: bool) -> None:
         return
     print(f"At the highest dose, with 95% intervals.\n\n{in_ascii(pd.DataFrame(alone))}\n")
     table = pd.DataFrame(paired, columns=["probe", "hand-off", "minus", "n", *MEASURES])
-    print(f"Paired, on the scenarios that they share.\n\n{in_ascii(table.fillna('none shared'))}")
+    print(f"Paired, on the scenarios that they share.\n\n{in_ascii(table.astype(object).fillna('none shared'))}")
 
 
 def _sides(folder: Path) -> Iterator[_Side]:

@@ -61,7 +61,7 @@ class Browser:
         """The archive is given no data set, so it has none of their text to show."""
         probe, data = behind["folder"], behind["folder"] or behind["data"]
         study = load_study(self.root / probe / "study.yaml" if probe else behind["study"])
-        name = ("probe" if probe else study.name) + f"-{sha256(data)[:6]}" * (data != "frozen_data")
+        name: str = ("probe" if probe else study.name) + f"-{sha256(data)[:6]}" * (data != "frozen_data")
         self.archives.setdefault(name, Archive(study, self.root / data))
         return name
 

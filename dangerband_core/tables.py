@@ -158,12 +158,15 @@ def as_latex(text: pd.DataFrame) -> str:
     return str(text.style.hide().format(cell).format_index(cell, axis="columns").to_latex(hrules=True))
 
 
+def inert_markdown(text: str) -> str:
+    # An interval's brackets are no link, and read better as they are.
+    marks = r"[\\|<>*_`&~$]" if re.fullmatch(r"[-+\d.,\[\] ]*", text) else r"[\\|<>*_`&~$\[\]]"
+    return re.sub(marks, r"\\\g<0>", with_minus_signs(text))
+
+
 def as_markdown(text: pd.DataFrame, links: Mapping[str, str] = {}) -> str:
     def cell(content: str) -> str:
-        # An interval's brackets are no link, and read better as they are.
-        marks = r"[\\|<>*_`&~$]" if re.fullmatch(r"[-+\d.,\[\] ]*", content) else r"[\\|<>*_`&~$\[\]]"
-        inert = re.sub(marks, r"\\\g<0>", with_minus_signs(content))
-        return f"[{inert}]({links[content]})" if content in links else inert
+        return f"[{inert_markdown(content)}]({links[content]})" if content in links else inert_markdown(content)
 
     head, *body = (f"| {' | '.join(map(cell, line))} |\n" for line in [text.columns, *text.to_numpy()])
     return head + "|---" * len(text.columns) + "|\n" + "".join(body)

@@ -56,7 +56,7 @@ def test_a_misspelt_metric_is_an_error(tmp_path):
 
 def test_a_name_in_a_sentence_is_not_markup(tmp_path, monkeypatch):
     (tmp_path / "mine.yaml").write_text("ladder: ['a**b', 'c`d']\nexperiments: {}")
-    monkeypatch.setattr(outputs, "display", lambda bundle, raw: shown.append(bundle["text/html"]))
+    monkeypatch.setattr(outputs, "display", lambda bundle, **_: shown.append(bundle["text/html"]))
     shown, nb = [], Notebook("any", study=tmp_path / "mine.yaml", figures=tmp_path)
     nb.say("**a**b** beats c`d at `core`")
     assert "<strong>a&#42;&#42;b</strong> beats c&#96;d at <code>core</code>" in shown[0]

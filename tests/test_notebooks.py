@@ -47,6 +47,17 @@ def test_committed_executed_clean_and_ending_on_a_verdict(path):
         assert (path.parent / target).exists()
 
 
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_it_opens_with_its_verdicts_and_ends_with_a_link_to_the_next(path):
+    opening, *_, end = nbformat.read(path, as_version=4).cells
+    assert f"]({NOTEBOOKS[(NOTEBOOKS.index(path) + 1) % len(NOTEBOOKS)].name})" in end.source
+    # The tour and the exercises lead up to theirs, and the hand-offs' first cell computes a route's name.
+    if (name := path.stem[3:]) not in ("start_here", "exercises", "handoff"):
+        saved = pd.read_csv(FIGURES / name / "verdicts.csv")
+        stated = re.findall(r"^- (.*): \*\*(.*)\*\*$", opening.source.replace("\\", ""), re.MULTILINE)
+        assert stated == list(zip(saved.claim, saved.verdict, strict=True))
+
+
 @pytest.mark.parametrize("name", [*(f"table{i}" for i in range(1, 10)), "figure1", "figure2", "figure3"])
 def test_every_table_and_figure_of_the_paper_has_one_notebook(name):
     (folder,) = {path.parent for path in FIGURES.glob(f"*/{name}*.csv")}

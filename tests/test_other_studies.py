@@ -62,6 +62,11 @@ def test_every_notebook_reaches_a_verdict_on_confirm(with_tiny_models, dangerban
     assert set(found) == set(NAMES)
     for name, verdicts in found.items():
         assert "not measured" not in set(verdicts.verdict), name
+    assert "Asserting it harms more than naming it" in set(found["g1_stale_copy_controls"].claim)
+    assert "A model is harmed on tracking" in set(found["claim2_danger_band"].claim)
+    assert "Stale-reliance falls with capability on grouping" in set(found["claim1_deference"].claim)
+    choices = pd.read_csv(figures / "robustness/verdict_by_choice.csv").setting.str.partition(":")[0]
+    assert set(choices) == {"study", "form, decoding", "template", "wording", "order", "task"}
     assert "paired" in set(pd.read_csv(figures / "router/regret_by_k.csv").arm)
     assert check_results(Archive(load_study(study), data), figures) > 500
 
@@ -99,5 +104,7 @@ def test_without_answers_a_notebook_names_the_command_and_ends_cleanly(dangerban
     dangerband("reproduce", "g1_stale_copy_controls", "--study", "qwen3", "--into", tmp_path / "copy")
     text = next(tmp_path.glob("copy/notebooks/*_g1_*")).read_text()
     assert "dangerband run qwen3 --experiment g1" in text and '"error"' not in text and '"stderr"' not in text
+    assert "from study qwen3" in text and "**supported**" not in text
+    assert "**The answer**" not in next(tmp_path.glob("copy/notebooks/*_g2_*")).read_text()
     folder = tmp_path / "copy/figures/qwen3/g1_stale_copy_controls"
     assert set(pd.read_csv(folder / "verdicts.csv").verdict) == {"not measured"}

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from dangerband_core import DangerbandError, show_transcript
-from dangerband_core.commands.reproduce import with_current_results
+from dangerband_core.commands.passages import with_current_results
 from dangerband_core.notebook import outputs
 from dangerband_core.paths import SHIPPED
 from dangerband_core.results import csv_text
@@ -31,6 +31,7 @@ def test_the_readmes_tables_are_current():
 def test_the_scoreboard_has_the_verdict_of_every_claim_and_control():
     lines, board = pd.read_csv(SHIPPED / "params/scoreboard.csv"), pd.read_csv(FIGURES / "start_here/scoreboard.csv")
     asides = {"start_here", "benchmark", "paper_audit", "statistics", "your_model", "dose_law", "exercises"}
+    asides.add("robustness")
     verdicts = pd.concat(pd.read_csv(p) for p in FIGURES.glob("*/verdicts.csv") if p.parent.name not in asides)
     verdicts = verdicts[~verdicts.claim.str.match("Stale-reliance falls with capability on (?!synthetic)")]
     assert dict(zip(lines.claim, board.verdict, strict=True)) == dict(

@@ -15,6 +15,7 @@ import papermill
 from traitlets.config import Config
 
 from dangerband_core import paths
+from dangerband_core.commands.passages import state_answer, with_current_results
 from dangerband_core.commands.working_copy import lay_out
 from dangerband_core.errors import DangerbandError
 from dangerband_core.storage import files
@@ -24,7 +25,6 @@ KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 DEFAULT_STUDY = "smollm"
 FRONT_PAGE = "start_here"
 MAX_KERNELS = 4
-PASSAGE = re.compile(r"<!-- (figures/\S+) -->\n(.*?)<!-- end -->", re.DOTALL)
 
 
 def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | None) -> None:
@@ -55,16 +55,6 @@ def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | 
         files.replace(readme, with_current_results(readme).encode())
 
 
-def with_current_results(page: Path) -> str:
-    """A page's text, with each generated passage replaced by the file that its opening comment names."""
-
-    def current(passage: re.Match[str]) -> str:
-        source = page.parent / passage[1]
-        return f"<!-- {passage[1]} -->\n{source.read_text('utf-8')}<!-- end -->" if source.exists() else passage[0]
-
-    return PASSAGE.sub(current, page.read_text("utf-8"))
-
-
 def _find(folder: Path, names: Sequence[str]) -> list[Path]:
     known = sorted(folder.glob("*.ipynb"))
     wanted = set(map(paths.notebook_name, names or known))
@@ -88,6 +78,8 @@ def _use_this_python(scratch: Path) -> None:
     spec.parent.mkdir(parents=True)
     # A kernel logs its own shutdown as an error. Those of a cell reach us by another way.
     argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
+    # It lives for seconds and makes little garbage, and searching for that would take a sixth of its time.
+    argv.append("--IPKernelApp.exec_lines=__import__('gc').set_threshold(200_000)")
     # Several kernels run at once, so each keeps to one core.
     spec.write_text(json.dumps({**KERNEL, "argv": argv, "env": {"OPENBLAS_NUM_THREADS": "1"}}))
     os.environ["JUPYTER_PATH"] = str(scratch)
@@ -114,6 +106,7 @@ def _execute(path: Path, parameters: dict[str, str], scratch: Path) -> None:
         )
     except papermill.PapermillExecutionError as error:
         raise DangerbandError(f"{path.name}, cell {error.exec_count}: {error.ename}: {error.evalue}") from None
+    state_answer(executed)
     files.replace(path, (nbformat.writes(_without_noise(executed)) + "\n").encode())
 
 

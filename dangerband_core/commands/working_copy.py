@@ -5,9 +5,10 @@ from pathlib import Path
 import nbformat
 
 from dangerband_core import paths
+from dangerband_core.commands.passages import state_answer
 from dangerband_core.storage import files
 
-PARTS = ("README.md", "notebooks/*", "params/**/*", "docs/*", "frozen_data/**/[!.]*")
+PARTS = ("README.md", "CITATION.cff", "notebooks/*", "params/**/*", "docs/*", "frozen_data/**/[!.]*")
 OWN_README = """# A working copy of dangerband
 
 These notebooks analyze another study, or other answers, than the published ones. One with no outputs has not
@@ -35,4 +36,5 @@ def _without_results(source: Path) -> bytes:
     notebook = nbformat.read(source, as_version=4)
     for cell in notebook.cells:
         cell.update({"outputs": [], "execution_count": None} if cell.cell_type == "code" else {})
+    state_answer(notebook)
     return f"{nbformat.writes(notebook)}\n".encode()

@@ -32,8 +32,8 @@ def say(*sentences: str) -> None:
         paragraph(text, Markup("{}").format(with_minus_signs(text)))
 
 
-def paragraph(text: str, marked: Markup) -> None:
-    display({"text/html": f'<p class="{NO_MATH}">{marked}</p>', "text/plain": text}, raw=True)
+def paragraph(text: str, marked: Markup, **metadata: Any) -> None:
+    display({"text/html": f'<p class="{NO_MATH}">{marked}</p>', "text/plain": text}, metadata=metadata, raw=True)
 
 
 def show_table(text: pd.DataFrame, folder: Path, name: str, links: Mapping[str, str]) -> None:

@@ -206,7 +206,8 @@ class Run:
             power = "" if math.isnan(detectable) else f"; smallest detectable effect {detectable:.2f}"
             rest = (f" (n = {n}{power})." if n else ".") + f" Premise. {premise}" * bool(premise)
             marked = Markup("{}: <strong>{}</strong>{}").format(claim, verdict, rest)
-            outputs.paragraph(f"{claim}: **{verdict}**{rest}", marked)
+            stated = {"study": self.study.name, "claim": claim, "verdict": verdict}
+            outputs.paragraph(f"{claim}: **{verdict}**{rest}", marked, verdict=stated)
 
     def _save_behind(self, name: str, numbers: Mapping[str, Any], archive: Archive | None = None) -> None:
         """`archive` is that of a probe, if the answers are not the study's."""

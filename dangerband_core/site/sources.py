@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 import nbformat
 from markupsafe import Markup
 
-from dangerband_core.commands.reproduce import PASSAGE
+from dangerband_core.commands.passages import PASSAGE
 from dangerband_core.errors import DangerbandError
 from dangerband_core.results import read_table
 from dangerband_core.site.browser import Browser
@@ -87,7 +87,7 @@ class Sources:
             return [output]
         if picture := output.metadata.get("image/png"):
             image = Markup('<a href="{0}"><img src="{0}" width="{width}" alt="{alt}" loading="lazy"></a>')
-            shown = image.format(self._attached(Path(f"{saved}.png")), **picture)
+            shown: str = image.format(self._attached(Path(f"{saved}.png")), **picture)
         else:
             shown = self.browser.linked(data["text/html"], saved, self.names[page])
         return [nbformat.v4.new_output("display_data", {"text/html": str(part)}) for part in (shown, downloads)]

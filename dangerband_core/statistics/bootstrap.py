@@ -7,6 +7,7 @@ other. Its intervals cover the choice of scenarios, not that of models or of wor
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -107,19 +108,15 @@ def bootstrap(
     named = "dataset" in frame.index.names
     stratum = pd.factorize(frame.index.get_level_values("dataset"))[0] if named else np.zeros(len(data), int)
     strata, whole = tuple(stratum.tolist()), np.arange(len(data))[None]
-
-    def apply(picks: NDArray[np.intp]) -> Array:
-        assert statistic
-        return np.asarray(statistic(data[picks]), dtype=float).reshape(len(picks), -1)
-
-    def means(counts: NDArray[Any]) -> Array:
-        """Rounding removes what the order of summing leaves."""
-        return np.asarray((counts.astype(float) @ data).round(10) / len(data))
-
+    # The sample itself comes first, and then its resamples.
     if statistic is None:
-        value, drawn = means(np.ones_like(whole))[0], list(map(means, _counts(strata, draws, seed)))
+        weights = [np.ones_like(whole, np.uint8), *_counts(strata, draws, seed)]
+        # Rounding removes what the order of summing leaves.
+        found = [(counts.astype(float) @ data).round(10) / len(data) for counts in weights]
     else:
-        value, drawn = apply(whole)[0], list(map(apply, _resamples(strata, draws, seed, data.size)))
+        samples = chain([whole], _resamples(strata, draws, seed, data.size))
+        found = [np.asarray(statistic(data[picks]), dtype=float).reshape(len(picks), -1) for picks in samples]
+    (value,), *drawn = found
     extent = float(np.abs(value[np.isfinite(value)]).max(initial=0))
     index = frame.columns if len(value) == data.shape[1] else None
     return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(set(strata)), extent)

@@ -12,7 +12,7 @@ from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
 from tests.execute import NOTEBOOKS, cells_of
 from tests.invented import write_files
-from tests.recount import check_results
+from tests.recount import check_results, check_scoreboard
 
 
 @pytest.fixture
@@ -69,6 +69,8 @@ def test_every_notebook_reaches_a_verdict_on_confirm(with_tiny_models, dangerban
     assert set(choices) == {"study", "form, decoding", "template", "wording", "order", "task"}
     assert "paired" in set(pd.read_csv(figures / "router/regret_by_k.csv").arm)
     assert check_results(Archive(load_study(study), data), figures) > 500
+    # Random models are not above chance and may tie in capability, and no stratum here has eight scenarios.
+    check_scoreboard(figures, may_lack_numbers=["Hand-offs", "Claim 1", "Router"])
 
 
 OWN = {"task_file": str(SHIPPED / "params/example_tasks.csv"), "levels": {}}

@@ -16,7 +16,7 @@ from dangerband_core.results import csv_text
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
 from dangerband_core.tables import as_markdown
-from tests.recount import check_results
+from tests.recount import check_results, check_scoreboard
 
 FIGURES = SHIPPED / "figures" / "smollm"
 
@@ -24,20 +24,14 @@ FIGURES = SHIPPED / "figures" / "smollm"
 def test_the_readmes_tables_are_current():
     readme = (SHIPPED / "README.md").read_text()
     assert with_current_results(SHIPPED / "README.md") == readme
-    for name in ("ladder", "scoreboard"):
+    for name in ("ladder", "claims", "additions"):
         assert (FIGURES / "start_here" / f"{name}.md").read_text() in readme
 
 
-def test_the_scoreboard_has_the_verdict_of_every_claim_and_control():
-    lines, board = pd.read_csv(SHIPPED / "params/scoreboard.csv"), pd.read_csv(FIGURES / "start_here/scoreboard.csv")
-    asides = {"start_here", "benchmark", "paper_audit", "statistics", "your_model", "dose_law", "exercises"}
-    asides.add("robustness")
-    verdicts = pd.concat(pd.read_csv(p) for p in FIGURES.glob("*/verdicts.csv") if p.parent.name not in asides)
-    verdicts = verdicts[~verdicts.claim.str.match("Stale-reliance falls with capability on (?!synthetic)")]
-    assert dict(zip(lines.claim, board.verdict, strict=True)) == dict(
-        zip(verdicts.claim, verdicts.verdict, strict=True)
-    )
-    assert lines.groupby("name").short.count().ge(1).all()
+def test_the_scoreboard_has_every_verdict_of_smollm():
+    check_scoreboard(FIGURES)
+    premises = pd.read_csv(FIGURES / "start_here/claims.csv", index_col="notebook").premise
+    assert list(premises[["Claim 2", "Claim 3", "G1", "G2"]]) == ["failed", "none needed", "held", "held for some"]
 
 
 def test_a_cell_leads_to_the_prompts_of_its_model_policies_and_dose(capsys):
@@ -90,6 +84,7 @@ def test_a_scenario_can_be_named_by_its_id(capsys):
             ("start_here", "scoreboard", "G2", "measured"),
             [f"SmolLM3-3B, stale_only, {p}" for p in ("reset", "full@32")],
         ),
+        (("start_here", "claims", "G5", "measured"), ["SmolLM3-3B, reset", "SmolLM3-3B, full@128"]),
         (("benchmark", "one_scenario", "selective", "rotation 2"), ["SmolLM2-1.7B, selective"]),
         (("your_model", "by_dose", "8", "stale-reliance"), ["SmolLM2-360M, full@8"]),
     ],
@@ -106,7 +101,8 @@ def test_the_answers_behind_each_result_give_its_number():
 def test_tables_can_be_read():
     for path in FIGURES.glob("*/*.tex"):
         head, *rows = csv.reader(path.with_suffix(".csv").read_text().splitlines())
-        assert len(rows) <= 36 and len({title.strip() for title in head}) == len(head), path
+        assert len(rows) <= 36 or path.stem == "scoreboard", path  # that one is for reference
+        assert len({title.strip() for title in head}) == len(head), path
         few = (row for row in rows if head[-1] == "n" and row[0] == "Measured" and re.fullmatch(r"\d", row[-1]))
         assert "*" not in str(list(few)), path
     assert "floor" not in (FIGURES / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]

@@ -155,7 +155,7 @@ def test_every_kind_of_number_has_its_answers(site, pages, page):
         for link in soup.select("a.measured"):
             state = dict(parse_qsl(urlsplit(link["href"]).fragment))
             links.setdefault(state["table"], []).append(state)
-    assert {"scoreboard", "ladder", "table1"} < {name.split("/")[-1] for name in links}
+    assert {"claims", "additions", "scoreboard", "ladder", "table1"} < {name.split("/")[-1] for name in links}
     for _, states in sorted(links.items()):
         state = random.Random(0).choice(states)
         saved = json.loads(

@@ -16,34 +16,36 @@ from dangerband_core.tables import Cell, as_cell
 PAPER_ROLES = {"control": "Qwen3-1.7B", "strongest": "Qwen3-8B"}
 
 
-class Scoreboard(NamedTuple):
-    table: pd.DataFrame
-    short: pd.DataFrame
-    """The lines that have a short form, for the README."""
-    links: dict[str, str]
-    behind: None = None
-    """The first release's front page passes this on. The table's cells now carry their own answers."""
-
-
-def scoreboard(run: Run) -> Scoreboard:
+def every_test(run: Run) -> pd.DataFrame:
+    """A row per line of the file, with its two numbers, its verdict and whether its premise held."""
     lines, paper = pd.read_csv(paths.root() / "params" / "scoreboard.csv", keep_default_na=False), reported()
     roles = {"control": run.control_model(), "strongest": run.study.rungs[-1]}
     saved = {path.parent.name: _read(path.parent) for path in run.home.glob("*/verdicts.csv")}
-    rows, links = [], {}
+    rows = []
     for _, line in lines.iterrows():
-        verdict, n, measured = "not executed", 0, Cell("")
+        claims = line.claim.split("|")
+        claim, found = claims[0], {"measured": Cell(""), "n": "", "verdict": "not executed", "premise": ""}
         if line.notebook in saved:
             verdicts, results, behind = saved[line.notebook]
-            verdict, n = verdicts.verdict.get(line.claim, "not measured"), verdicts.n.get(line.claim, 0)
+            claim = next((claim for claim in claims if claim in verdicts.index), claim)
+            found |= _judged(verdicts.loc[claim]) if claim in verdicts.index else {"verdict": "not measured"}
             if (row := _number(results, line, roles)) is not None:
-                measured = Cell(as_cell(row, interval=True).text, from_json(behind, f"{row.name}/value"))
-        printed = "" if (row := _number(paper, line, PAPER_ROLES)) is None else as_cell(row, interval=False)
-        claim = re.sub(r"^Claim \d, that (.)", lambda start: start[1].upper(), line.claim)
-        rows.append((line["name"], claim, line.number, printed, measured, int(n) or "", verdict))
-        links[line["name"]] = next(paths.root().glob(f"notebooks/*_{line.notebook}.ipynb")).name
-    table = pd.DataFrame(rows, columns=["notebook", "claim", "number", "reported", "measured", "n", "verdict"])
-    short = table.assign(claim=lines.short).loc[lines.short != "", ["notebook", "claim", "n", "verdict"]]
-    return Scoreboard(table, short, links)
+                found["measured"] = Cell(as_cell(row, interval=True).text, from_json(behind, f"{row.name}/value"))
+        if line.get("optional") and found["verdict"] in ("not executed", "not measured"):
+            continue
+        rows.append(
+            {
+                "notebook": line["name"],
+                "file": next(paths.root().glob(f"notebooks/*_{line.notebook}.ipynb")).name,
+                "whose": line.get("whose", ""),
+                "headline": line.short,
+                "claim": re.sub(r"^Claim \d, that (.)", lambda start: start[1].upper(), claim),
+                "number": line.number,
+                "reported": "" if (row := _number(paper, line, PAPER_ROLES)) is None else as_cell(row, interval=False),
+                **found,
+            }
+        )
+    return pd.DataFrame(rows)
 
 
 def _read(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
@@ -51,12 +53,39 @@ def _read(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
     texts = dict.fromkeys(("dataset", "model", "arm", "significant"), "")
     results = pd.read_csv(folder / "results.csv", dtype=dict.fromkeys(texts, str)).fillna(texts | {"dose": 0})
     behind = json.loads(path.read_bytes()) if (path := folder / "answers/results.json").exists() else {"numbers": {}}
-    return pd.read_csv(folder / "verdicts.csv", index_col="claim"), results, behind
+    return pd.read_csv(folder / "verdicts.csv", index_col="claim", keep_default_na=False), results, behind
+
+
+def _judged(stated: pd.Series) -> dict[str, Any]:
+    premise = stated.get("premise", "")
+    held = "none needed" if not premise else "held for some" if " (not " in premise else "held"
+    held = {"not testable": "failed", "not measured": ""}.get(stated.verdict, held)
+    return {"n": int(stated.n) or "", "verdict": stated.verdict, "premise": held}
 
 
 def _number(rows: pd.DataFrame, line: pd.Series, roles: dict[str, str]) -> pd.Series | None:
-    """A line's model is a role, or the `first` or `last` of those that have the number."""
-    rows = select(rows, **{key: line[key] for key in KEYS if key != "model"})
-    if line.model not in ("first", "last"):
+    """A line's model is a role, or the `first`, `last`, `lowest` or `highest` of those that have the number."""
+    rows = select(rows, **{key: line[key] for key in KEYS if key not in ("dataset", "model", "arm")})
+    for key in ("arm", "dataset"):  # studies differ in these, so the first that is there counts
+        rows = next((found for name in line[key].split("|") if len(found := select(rows, **{key: name}))), rows[:0])
+    if line.model in ("lowest", "highest"):
+        rows = rows.sort_values("value", ascending=line.model == "lowest", kind="stable")
+    elif line.model not in ("first", "last"):
         rows = select(rows, model=roles.get(line.model, line.model))
     return None if rows.empty else rows.iloc[-1 if line.model == "last" else 0]
+
+
+class Scoreboard(NamedTuple):
+    """What the first release's front page asks for."""
+
+    table: pd.DataFrame
+    short: pd.DataFrame
+    links: dict[str, str]
+    behind: None = None
+
+
+def scoreboard(run: Run) -> Scoreboard:
+    tests = every_test(run)
+    table = tests[["notebook", "claim", "number", "reported", "measured", "n", "verdict"]]
+    short = tests.assign(claim=tests.headline).loc[tests.headline != "", ["notebook", "claim", "n", "verdict"]]
+    return Scoreboard(table, short, dict(zip(tests.notebook, tests.file, strict=True)))

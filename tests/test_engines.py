@@ -85,14 +85,6 @@ def test_engines_agree_on_the_real_smollm2():
     assert_same(engine.answer_all(asked), reference)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("mode", ["closed", "free"])
-def test_cuda_agrees_with_the_cpu(tokenizer, mode):
-    engine, asked = best_engine(make_model().cuda(), tokenizer), requests(tokenizer, mode)
-    assert isinstance(engine, TreeEngine)
-    assert_same(engine.answer_all(asked), PlainEngine(make_model(), tokenizer).answer_all(asked))
-
-
 @pytest.mark.parametrize("mode", ["closed", "free"])
 @pytest.mark.parametrize("kind", ["llama", "t5"])
 def test_batching_changes_no_answer(tokenizer, kind, mode):

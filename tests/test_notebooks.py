@@ -10,6 +10,7 @@ import nbformat
 import pandas as pd
 import pytest
 
+from dangerband_core import load_answers
 from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook import Run
 from dangerband_core.notebook.parameters import read_parameters
@@ -113,6 +114,20 @@ def test_cells_run_again_in_any_order_give_the_same_files(name, session, tmp_pat
     for cell in [*reversed(cells[2:]), cells[-1]]:
         exec(cell, names)
     assert contents(tmp_path) == first and session.drawn == drawn
+
+
+def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path):
+    session.execute(cells_of("claim2_danger_band"), study="confirm", figures=tmp_path, draws=1000)
+    folder, answers = tmp_path / "confirm/claim2_danger_band", load_answers("confirm", "core")
+    right = (answers.outcome == "correct").groupby([answers[by] for by in ("policy", "dose", "template", "model")])
+    accuracy, shown = right.mean(), pd.read_csv(folder / "per_template.csv", index_col="model")
+    for (template, model), delta in (accuracy["full", 32] - accuracy["reset", 0]).items():
+        assert shown.loc[model, f"Δ(32), {template}"].startswith(f"{delta:+.2f} [")
+    (caution,) = (line for line in session.said if "over all templates" in line)
+    assert caution.startswith("SmolLM3-3B") and "handover" in caution
+    weakest = pd.read_csv(folder / "model_verdicts.csv").iloc[0]
+    assert weakest.verdict.startswith("floor") and weakest["Cₘ"] < 0.40
+    assert pd.read_csv(folder / "verdicts.csv").loc[0, ["verdict", "n"]].tolist() == ["inconclusive", 400]
 
 
 def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):

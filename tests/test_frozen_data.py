@@ -12,6 +12,7 @@ from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.scenarios import read_frozen, scenario_file
 from dangerband_core.study import Arm, load_study
+from dangerband_core.trials import Exchange
 
 CORE_SHA256 = "76a1219a9d90c87571b040e70e5260317dd5a3da984d7339312ef9384ac3b005"
 
@@ -20,16 +21,21 @@ def test_the_core_scenarios_are_the_frozen_ones():
     assert sha256((SHIPPED / "frozen_data/scenarios/smollm/core/scenarios.jsonl").read_bytes()) == CORE_SHA256
 
 
-def test_hashes_agree_and_todays_code_rebuilds_the_prompt_of_every_stored_answer(dangerband):
+def test_hashes_agree_and_todays_code_rebuilds_the_prompt_of_every_stored_answer(dangerband, monkeypatch):
     assert "Hashes agree" in dangerband("verify", "--study", "confirm")
     archives = [Archive(load_study(name), SHIPPED / "frozen_data") for name in ("smollm", "confirm")]
-    rebuilt = {
-        request.key(identity)
-        for archive in archives
-        for experiment in ("calibration", *archive.study.experiments)
-        for _, exchanges in stored(archive, experiment)
-        for identity, request, _ in exchanges
-    }
+    # An interrupted run can hold a trial's first step, such as a curator's pick, without its last.
+    # So take each exchange as it is rebuilt, and not only those of finished trials.
+    rebuilt = set()
+
+    def exchange(identity, request, answer):
+        rebuilt.add(request.key(identity))
+        return Exchange(identity, request, answer)
+
+    monkeypatch.setattr("dangerband_core.trials.Exchange", exchange)
+    for archive in archives:
+        for experiment in ("calibration", *archive.study.experiments):
+            stored(archive, experiment)
     assert rebuilt == {
         key for folder in SHIPPED.glob("frozen_data/answers/*/*/") for key in AnswerStore(folder).answers
     }

@@ -160,8 +160,8 @@ def as_latex(text: pd.DataFrame) -> str:
 
 def inert_markdown(text: str) -> str:
     # An interval's brackets are no link, and read better as they are.
-    marks = r"[\\|<>*_`&~$]" if re.fullmatch(r"[-+\d.,\[\] ]*", text) else r"[\\|<>*_`&~$\[\]]"
-    return re.sub(marks, r"\\\g<0>", with_minus_signs(text))
+    marks = r"(\[[−+\d., ]+\](?![(:\[]))|[\\|<>*_`&~$\[\]]"
+    return re.sub(marks, lambda mark: mark[1] or f"\\{mark[0]}", with_minus_signs(text))
 
 
 def as_markdown(text: pd.DataFrame, links: Mapping[str, str] = {}) -> str:

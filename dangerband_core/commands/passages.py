@@ -21,13 +21,17 @@ def with_current_results(page: Path) -> str:
 
 
 def opening_answer(notebook: Any) -> str:
-    """The verdicts among a notebook's outputs. It names their study, since a reader may go on to run another."""
-    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
-    stated = [found for output in outputs if (found := output.get("metadata", {}).get("verdict"))]
+    """What a notebook's outputs conclude. It names their study, since a reader may go on to run another."""
+    marks = [output.get("metadata", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    summary, stated, cautions = ([m[kind] for m in marks if kind in m] for kind in ("summary", "verdict", "caution"))
     if not stated:
         return ""
-    lines = "".join(f"- {inert_markdown(found['claim'])}: **{found['verdict']}**\n" for found in stated)
-    return f"**The answer**, from study {inert_markdown(stated[0]['study'])}:\n\n{lines}\n"
+    paragraphs = [
+        " ".join([f"**The answer**, from study {inert_markdown(stated[0]['study'])}.", *map(inert_markdown, summary)]),
+        "\n".join(f"- {inert_markdown(found['claim'])}: **{found['verdict']}**" for found in stated),
+        *(f"*Caution.* {inert_markdown(text)}" for text in cautions),
+    ]
+    return "".join(f"{paragraph}\n\n" for paragraph in paragraphs)
 
 
 def state_answer(notebook: Any) -> None:

@@ -1,5 +1,6 @@
 """What a notebook's cells import. docs/notebooks.md describes each name."""
 
+from dangerband_core.notebook.conclusion import sum_up
 from dangerband_core.notebook.outputs import say
 from dangerband_core.notebook.released import Column, Notebook
 from dangerband_core.notebook.run import Run
@@ -21,6 +22,7 @@ __all__ = [
     "say",
     "show_answer",
     "side_by_side",
+    "sum_up",
     "summarize",
     "tabulate",
 ]

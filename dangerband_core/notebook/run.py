@@ -1,17 +1,15 @@
 """One run of a notebook: its parameters, the answers that they select, and the folder for what it shows."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from dangerband_core import paths
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured, NoVerdict
-from dangerband_core.notebook import destination, kernel, outputs
+from dangerband_core.notebook import conclusion, destination, kernel, outputs
 from dangerband_core.notebook.outputs import say
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.plan import control_model, run_command
@@ -187,27 +185,24 @@ class Run:
         """`dangerband reproduce` copies it to where the README names it."""
         self.save(f"{name}.md", as_markdown(as_text(table), links))
 
-    def conclude(self, verdicts: Mapping[str, Verdict | Finding], *results: pd.DataFrame) -> None:
-        """End the notebook: save these results as `results.csv`, and state the verdicts."""
+    def conclude(
+        self, verdicts: Mapping[str, Verdict | Finding], *results: pd.DataFrame, cautions: Iterable[str] = ()
+    ) -> None:
+        """End the notebook: save these results as `results.csv`, and state the verdicts.
+
+        A caution is a sentence without which a verdict would say more than its data. The scoreboard repeats it.
+        """
         rows = pd.concat([as_rows(pd.Series(dtype=float), {}, ["answers"]), *results], ignore_index=True)
         rows = rows.loc[rounded(rows[[*KEYS, "value"]]).drop_duplicates().index]
         for row in rows.loc[rows.duplicated(KEYS), KEYS].itertuples(index=False):
             raise DangerbandError(f"Two different results have the same keys: {', '.join(map(str, row))}.")
         self.save("results.csv", text := as_csv(rows))
         self._save_behind("results", {f"{i}/value": behind for i, behind in enumerate(rows.answers)})
-        judged = {claim: v if isinstance(v, Verdict) else Verdict(v) for claim, v in verdicts.items()}
-        lines = [(claim, *finding, premise) for claim, (finding, premise) in judged.items()]
-        self.save("verdicts.csv", csv_text(pd.DataFrame(lines, columns=["claim", *Finding._fields, "premise"]), "%.2f"))
         if (folder := self.folder).is_relative_to(paths.root() / destination.EXPLORED):
             say(f"This is not the published run, so its files are in {paths.portable(folder)}.")
         if len(rows):
             say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
-        for claim, verdict, n, detectable, premise in lines:
-            power = "" if math.isnan(detectable) else f"; smallest detectable effect {detectable:.2f}"
-            rest = (f" (n = {n}{power})." if n else ".") + f" Premise. {premise}" * bool(premise)
-            marked = Markup("{}: <strong>{}</strong>{}").format(claim, verdict, rest)
-            stated = {"study": self.study.name, "claim": claim, "verdict": verdict}
-            outputs.paragraph(f"{claim}: **{verdict}**{rest}", marked, verdict=stated)
+        conclusion.state(verdicts, list(cautions), self.study.name, folder)
 
     def _save_behind(self, name: str, numbers: Mapping[str, Any], archive: Archive | None = None) -> None:
         """`archive` is that of a probe, if the answers are not the study's."""

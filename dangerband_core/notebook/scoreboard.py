@@ -9,7 +9,7 @@ import pandas as pd
 
 from dangerband_core import paths
 from dangerband_core.notebook.run import Run
-from dangerband_core.results import KEYS, reported, select
+from dangerband_core.results import KEYS, read_table, reported, select
 from dangerband_core.scoring.behind import from_json
 from dangerband_core.tables import Cell, as_cell
 
@@ -46,6 +46,14 @@ def every_test(run: Run) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows)
+
+
+def every_caution(run: Run) -> pd.DataFrame:
+    """A row per caution of the scoreboard's notebooks, in its order."""
+    lines = pd.read_csv(paths.root() / "params" / "scoreboard.csv").drop_duplicates("notebook")
+    saved = {line["name"]: run.home / line.notebook / "cautions.csv" for _, line in lines.iterrows()}
+    rows = [(name, text) for name, path in saved.items() if path.exists() for text in read_table(path).caution]
+    return pd.DataFrame(rows, columns=["notebook", "caution"])
 
 
 def _read(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, Any]:

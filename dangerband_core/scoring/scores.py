@@ -22,8 +22,9 @@ def per_scenario(answers: pd.DataFrame, of: pd.Series | None = None) -> pd.DataF
         stale=answers.outcome == "stale",
         chance=1 / answers.options.map(len).astype(float),
     )
-    means = values.groupby([*WHO, "policy", "dose"], sort=False)[["score", "stale", "chance"]].mean().reset_index()
-    scores = means.drop_duplicates(WHO)[[*WHO, "chance"]]
+    conditions = values.groupby([*WHO, "template", "policy", "dose"], sort=False)
+    means = conditions[["score", "stale", "chance"]].mean().reset_index()
+    scores = means.drop_duplicates(WHO)[[*WHO, "template", "chance"]]
     for policy in POLICIES:
         columns = [*WHO, "score", *(["dose", "stale"] if policy == "full" else [])]
         scores = scores.merge(means.loc[means.policy == policy, columns].rename(columns={"score": policy}), "left", WHO)

@@ -52,11 +52,15 @@ def test_committed_executed_clean_and_ending_on_a_verdict(path):
 def test_it_opens_with_its_verdicts_and_ends_with_a_link_to_the_next(path):
     opening, *_, end = nbformat.read(path, as_version=4).cells
     assert f"]({NOTEBOOKS[(NOTEBOOKS.index(path) + 1) % len(NOTEBOOKS)].name})" in end.source
-    # The tour and the exercises lead up to theirs, and the hand-offs' first cell computes a route's name.
-    if (name := path.stem[3:]) not in ("start_here", "exercises", "handoff"):
-        saved = pd.read_csv(FIGURES / name / "verdicts.csv")
-        stated = re.findall(r"^- (.*): \*\*(.*)\*\*$", opening.source.replace("\\", ""), re.MULTILINE)
+    # The tour and the exercises lead up to theirs.
+    if (name := path.stem[3:]) not in ("start_here", "exercises"):
+        text = opening.source.replace("\\", "").replace("−", "-")
+        study, in_words = re.search(r"\*\*The answer\*\*, from study (\w+)\.(.*)", text).groups()
+        saved, cautions = (pd.read_csv(FIGURES.parent / study / name / f"{f}.csv") for f in ("verdicts", "cautions"))
+        stated = re.findall(r"^- (.*): \*\*(.*)\*\*$", text, re.MULTILINE)
         assert stated == list(zip(saved.claim, saved.verdict, strict=True))
+        assert re.findall(r"\*Caution\.\* (.*)", text) == list(cautions.caution)
+        assert in_words or name == "paper_audit"  # its verdicts are all that it has to say
 
 
 @pytest.mark.parametrize("name", [*(f"table{i}" for i in range(1, 10)), "figure1", "figure2", "figure3"])
@@ -124,10 +128,26 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
     for (template, model), delta in (accuracy["full", 32] - accuracy["reset", 0]).items():
         assert shown.loc[model, f"Δ(32), {template}"].startswith(f"{delta:+.2f} [")
     (caution,) = (line for line in session.said if "over all templates" in line)
-    assert caution.startswith("SmolLM3-3B") and "handover" in caution
+    assert caution.startswith("Caution. SmolLM3-3B") and "handover" in caution
     weakest = pd.read_csv(folder / "model_verdicts.csv").iloc[0]
     assert weakest.verdict.startswith("floor") and weakest["Cₘ"] < 0.40
     assert pd.read_csv(folder / "verdicts.csv").loc[0, ["verdict", "n"]].tolist() == ["inconclusive", 400]
+
+
+@pytest.mark.parametrize(
+    ("name", "in_smollm", "in_confirm"),
+    [
+        ("claim1_deference", "Without SmolLM3-3B, the slope on synthetic is +0.19", None),
+        ("claim3_curation", None, "the router starts every model fresh"),
+        ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
+        ("curators", None, "depends on who picks: -0.23"),
+    ],
+)
+def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(session, tmp_path, name, in_smollm, in_confirm):
+    session.execute(cells_of(name), study="confirm", figures=tmp_path, draws=1000)
+    smollm, confirm = ((folder / name / "cautions.csv").read_text() for folder in (FIGURES, tmp_path / "confirm"))
+    expected, has, lacks = (in_smollm, smollm, confirm) if in_smollm else (in_confirm, confirm, smollm)
+    assert expected in has and expected[:20] not in lacks
 
 
 def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):

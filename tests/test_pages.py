@@ -24,7 +24,7 @@ FIGURES = SHIPPED / "figures" / "smollm"
 def test_the_readmes_tables_are_current():
     readme = (SHIPPED / "README.md").read_text()
     assert with_current_results(SHIPPED / "README.md") == readme
-    for name in ("ladder", "claims", "additions"):
+    for name in ("ladder", "claims", "additions", "cautions"):
         assert (FIGURES / "start_here" / f"{name}.md").read_text() in readme
 
 
@@ -118,6 +118,6 @@ def test_text_stays_text_in_every_format(tmp_path, monkeypatch):
     assert r"\textbackslash{}input\{x\} 5\%" in (tmp_path / "t.tex").read_text()
     assert list(pd.read_csv(tmp_path / "t.csv").iloc[::2, 0]) == ["'=1+cmd", "-0.2 [-0.3, +0.1] *"]
     assert csv_text(pd.DataFrame({"@x": ["+A1"], "y": [-1]})) == "'@x,y\n'+A1,-1\n"
-    names = ["*m*", "[x](y)", "`a`", "_b_", "<i>", "a|b"]
+    names = ["*m*", "[x](y)", "[1](y)", "[1, 2] [3]", "`a`", "_b_", "<i>", "a|b"]
     page = MarkdownIt().enable("table").render(as_markdown(pd.DataFrame({"model": names})))
     assert [html.unescape(cell) for cell in re.findall("<td>(.*)</td>", page)] == names

@@ -13,6 +13,8 @@ site: .venv/.analysis  ## Build site/index.html, which opens offline.
 # The tests import a small part of what is installed, and compile that as they go.
 unexport PYTHONDONTWRITEBYTECODE
 test: COMPILE := --no-compile
+# The tests run in two processes, whose threads would only wait for each other.
+test: export OMP_NUM_THREADS := 1
 test: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

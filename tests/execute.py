@@ -39,6 +39,7 @@ class Session:
         monkeypatch.setattr(outputs, "show_figure", remember)
         monkeypatch.setattr(outputs, "display", lambda bundle, **_: self.said.append(bundle["text/plain"]))
         monkeypatch.setattr(Figure, "savefig", lambda figure, file, **_: save(Figure((1, 1)), file, format="png"))
+        monkeypatch.setattr(Figure, "tight_layout", lambda *_, **__: None)
 
     def execute(self, cells, **parameters):
         """Returns the notebook's variables. With no kernel to skip the later cells, `Run` ends it by raising."""

@@ -24,7 +24,7 @@ def answers(n=100, **right):
         for i in range(n)
     ]
     columns = ["experiment", "arm", "model", "dataset", "scenario_id", "policy", "dose", "outcome", "options"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=columns).assign(template="plain")
 
 
 ANSWERS = answers(guesser=(28, 60, 20, 30), poor=(37, 80, 10, 30), deaf=(60, 60, 60, 60), able=(70, 95, 40, 90))

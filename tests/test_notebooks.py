@@ -111,10 +111,17 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*.*")}
 
 
+CAPABILITY_AXES = {"headline": 0, "calibration": 1, "figure1": 0, "delta_by_capability": 0}
+
+
 @pytest.mark.parametrize("name", EXECUTED)
-def test_cells_run_again_in_any_order_give_the_same_files(name, session, tmp_path):
+def test_cells_mark_chance_and_the_floor_and_give_the_same_files_in_any_order(name, session, tmp_path):
     names = session.execute(cells := cells_of(name), figures=tmp_path)
     first, drawn = contents(tmp_path), dict(session.drawn)
+    for figure, axis in CAPABILITY_AXES.items():
+        (committed,) = FIGURES.glob(f"*/{figure}.png")
+        for panel in drawn[figure] if committed.parent.name == name else ():
+            assert {(0.25, 0.25), (0.4, 0.4)} <= {tuple(point[axis] for point in line) for line in panel["lines"]}
     for cell in [*reversed(cells[2:]), cells[-1]]:
         exec(cell, names)
     assert contents(tmp_path) == first and session.drawn == drawn
@@ -138,9 +145,9 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
     ("name", "in_smollm", "in_confirm"),
     [
         ("claim1_deference", "Without SmolLM3-3B, the slope on synthetic is +0.19", None),
+        ("g1_stale_copy_controls", None, "Repeating the very same words matters too"),
         ("claim3_curation", None, "the router starts every model fresh"),
         ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
-        ("curators", None, "depends on who picks: -0.23"),
     ],
 )
 def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(session, tmp_path, name, in_smollm, in_confirm):
@@ -161,21 +168,6 @@ def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(sessi
         assert rows[["dose", "value"]].to_numpy().tolist() in ours["lines"]
         assert [[[row.dose, row.ci_low], [row.dose, row.ci_high]] for row in rows.itertuples()] in ours["marks"]
     assert ours["words"][3:] == list(lines[lines.dose == 32].sort_values("value").model)
-
-
-@pytest.mark.parametrize(
-    ("name", "figure", "axis"),
-    [
-        ("start_here", "headline", 0),
-        ("benchmark", "calibration", 1),
-        ("claim1_deference", "figure1", 0),
-        ("g4_difficulty_sweep", "delta_by_capability", 0),
-    ],
-)
-def test_chance_and_the_floor_are_drawn_wherever_capability_is_an_axis(session, tmp_path, name, figure, axis):
-    session.execute(cells_of(name), figures=tmp_path)
-    for panel in session.drawn[figure]:
-        assert {(0.25, 0.25), (0.4, 0.4)} <= {tuple(point[axis] for point in line) for line in panel["lines"]}
 
 
 def test_the_manuals_plot_takes_five_lines_and_shows_no_warning(tmp_path):

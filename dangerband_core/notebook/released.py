@@ -163,7 +163,7 @@ class Notebook(Run):
     def quote(self, metric: str, **where: Any) -> str:
         return quote(self.rows(metric, None, **where)["Measured"])
 
-    def conclude(self, findings: Mapping[str, Any]) -> None:
+    def conclude(self, findings: Mapping[str, Any]) -> None:  # type: ignore[override]
         super().conclude(findings, self.measured)
 
 

@@ -17,7 +17,7 @@ from dangerband_core.tables import with_minus_signs
 def sum_up(*sentences: str) -> None:
     """Like `say`, for sentences that answer the notebook's question."""
     if text := " ".join(filter(None, sentences)):
-        outputs.paragraph(text, Markup("{}").format(with_minus_signs(text)), summary=text)
+        outputs.paragraph(text, summary=text)
 
 
 def state(verdicts: Mapping[str, Verdict | Finding], cautions: list[str], study: str, folder: Path) -> None:

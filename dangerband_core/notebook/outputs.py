@@ -29,10 +29,11 @@ def save(path: Path, content: str | bytes) -> None:
 def say(*sentences: str) -> None:
     """A paragraph made from results. It is plain text, whatever the names in it."""
     if text := " ".join(filter(None, sentences)):
-        paragraph(text, Markup("{}").format(with_minus_signs(text)))
+        paragraph(text)
 
 
-def paragraph(text: str, marked: Markup, **metadata: Any) -> None:
+def paragraph(text: str, marked: Markup | None = None, **metadata: Any) -> None:
+    marked = marked or Markup.escape(with_minus_signs(text))
     display({"text/html": f'<p class="{NO_MATH}">{marked}</p>', "text/plain": text}, metadata=metadata, raw=True)
 
 

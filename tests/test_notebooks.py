@@ -148,6 +148,7 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
         ("g1_stale_copy_controls", None, "Repeating the very same words matters too"),
         ("claim3_curation", None, "the router starts every model fresh"),
         ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
+        ("note_wording", None, "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),
     ],
 )
 def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(session, tmp_path, name, in_smollm, in_confirm):

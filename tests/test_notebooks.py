@@ -9,10 +9,11 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
+import seaborn as sns
 
 from dangerband_core import load_answers
 from dangerband_core.errors import DangerbandError
-from dangerband_core.notebook import Run
+from dangerband_core.notebook import Notebook, Run
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.paths import SHIPPED, root
 from dangerband_core.results import COLUMNS, read_reported
@@ -101,6 +102,17 @@ def test_an_n_beyond_the_data_is_refused(tmp_path):
         Run("g7_position", {"g7": []}, figures=tmp_path, n=41)
 
 
+@pytest.mark.parametrize("name", ["results", "Verdicts", "cautions"])
+def test_a_name_that_the_conclusion_would_overwrite_is_refused(tmp_path, name):
+    run, table = Run("mine", figures=tmp_path), pd.DataFrame({"x": [1]})
+    with pytest.raises(DangerbandError, match=f"overwrite {name}.csv"):
+        run.table(name, table)
+    with pytest.raises(DangerbandError, match=f"overwrite {name}.csv"):
+        run.figure(name, sns.FacetGrid(table), "")
+    Notebook("released", figures=tmp_path).table(name, table)
+    assert (tmp_path / f"smollm/released/{name}.tex").exists()
+
+
 def test_every_path_may_begin_at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     parameters = read_parameters(dict.fromkeys(("data", "figures", "tasks", "out"), "~"))
@@ -148,6 +160,8 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
         ("g1_stale_copy_controls", None, "Repeating the very same words matters too"),
         ("claim3_curation", None, "the router starts every model fresh"),
         ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
+        ("g8_cross_family", "The harm to flan-t5-small at level vhard, -0.36", None),
+        ("g8_cross_family", None, "Reliance does not fall at every step, and is lowest for flan-t5-base"),
         ("note_wording", None, "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),
     ],
 )

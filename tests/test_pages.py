@@ -24,7 +24,7 @@ FIGURES = SHIPPED / "figures" / "smollm"
 def test_the_readmes_tables_are_current():
     readme = (SHIPPED / "README.md").read_text()
     assert with_current_results(SHIPPED / "README.md") == readme
-    for name in ("ladder", "claims", "additions", "cautions"):
+    for name in ("ladder", "claims", "additions", "every_caution"):
         assert (FIGURES / "start_here" / f"{name}.md").read_text() in readme
 
 

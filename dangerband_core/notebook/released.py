@@ -52,6 +52,8 @@ def layout(rows: pd.DataFrame, index: Sequence[str], columns: Mapping[str, Colum
 class Notebook(Run):
     """Unlike a `Run`, it files each number under `keys` as it goes, and finds it again by name."""
 
+    _reserved = ()
+
     def __init__(self, name: str, **parameters: Any) -> None:
         super().__init__(name, {}, **parameters)
         self.reported = read_reported().assign(side="Reported", n=lambda rows: pd.to_numeric(rows.n))

@@ -39,6 +39,8 @@ class Run:
     If one is missing, that is said here and the later cells are skipped.
     """
 
+    _reserved: tuple[str, ...] = ("results", "verdicts", "cautions")
+
     def __init__(self, name: str, needs: Mapping[str, Sequence[int]] = {}, **parameters: Any) -> None:
         kernel.skip_later_cells(False)
         use_theme()
@@ -157,6 +159,7 @@ class Run:
 
         Cells from `tabulate` know their answers. Any other selects its own from `behind`, by its labels.
         """
+        self._check_name(name)
         text, cells = as_text(table), {}
         for i, (labels, line) in enumerate(table.iterrows()):
             labels = labels if table.index.nlevels > 1 else [labels]
@@ -173,10 +176,15 @@ class Run:
     def figure(self, name: str, figure: "FacetGrid | Figure", alt: str) -> None:
         """Show a figure, and save it as PNG and PDF. A grid's numbers are saved as CSV. `alt` says what it shows."""
         if not isinstance(figure, Figure):
+            self._check_name(name)
             numbers = figure.data.filter(regex=r"^(?!printed_|answers$|detectable$)")
             self.save(f"{name}.csv", csv_text(rounded(numbers), "%.6g"))
             figure = figure.tight_layout().figure
         outputs.show_figure(figure, self.folder, name, alt)
+
+    def _check_name(self, name: str) -> None:
+        if name.lower() in self._reserved:  # some file systems ignore case
+            raise DangerbandError(f"`conclude` would overwrite {name}.csv. Give this table or figure another name.")
 
     def save(self, name: str, text: str) -> None:
         outputs.save(self.folder / name, text)

@@ -148,6 +148,11 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
         assert shown.loc[model, f"Δ(32), {template}"].startswith(f"{delta:+.2f} [")
     (caution,) = (line for line in session.said if "over all templates" in line)
     assert caution.startswith("Caution. SmolLM3-3B") and "handover" in caution
+    free = load_answers("confirm", "decoding").query("arm == 'free' and model == 'SmolLM2-1.7B'")
+    alone, full = (free.outcome == "correct").groupby(free.policy).mean()[["reset", "full"]]
+    (caution,) = (line for line in session.said if "With free replies" in line)
+    assert re.search(rf"SmolLM2-1.7B by \{full - alone:+.2f} \[.*?\], from {alone:.2f} alone", caution)
+    assert "135M" not in caution and "135M" not in (folder / "free_replies.csv").read_text()  # it breaks the format
     weakest = pd.read_csv(folder / "model_verdicts.csv").iloc[0]
     assert weakest.verdict.startswith("floor") and weakest["Cₘ"] < 0.40
     assert pd.read_csv(folder / "verdicts.csv").loc[0, ["verdict", "n"]].tolist() == ["inconclusive", 400]

@@ -120,8 +120,8 @@ class Run:
         table = table.assign(model=table.model.cat.remove_unused_categories())
         say(
             f"Study {self.study.name}, experiment {experiment}: {distinct:,} answers",
-            f"by {', '.join(table.model.cat.categories)} on n = {n} scenarios",
-            f"of the {planned} planned." * (n < planned),
+            f"by {', '.join(table.model.cat.categories)} on n = {n}",
+            f"scenarios of the {planned} planned." if n < planned else "scenarios.",
             counted(table),
         )
         return table

@@ -153,6 +153,10 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
     (caution,) = (line for line in session.said if "With free replies" in line)
     assert re.search(rf"SmolLM2-1.7B by \{full - alone:+.2f} \[.*?\], from {alone:.2f} alone", caution)
     assert "135M" not in caution and "135M" not in (folder / "free_replies.csv").read_text()  # it breaks the format
+    grouping = load_answers("confirm", "primitives").query("dataset == 'grouping' and model == 'SmolLM3-3B'")
+    accuracy = (grouping.outcome == "correct").groupby([grouping.policy, grouping.dose]).mean()
+    (caution,) = (line for line in session.said if "no harm on the main task" in line)
+    assert re.match(rf"Caution. SmolLM3-3B .* grouping, .* {accuracy['full', 32] - accuracy['reset', 0]:.2f} ", caution)
     weakest = pd.read_csv(folder / "model_verdicts.csv").iloc[0]
     assert weakest.verdict.startswith("floor") and weakest["Cₘ"] < 0.40
     assert pd.read_csv(folder / "verdicts.csv").loc[0, ["verdict", "n"]].tolist() == ["inconclusive", 400]
@@ -162,6 +166,7 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
     ("name", "in_smollm", "in_confirm"),
     [
         ("claim1_deference", "Without SmolLM3-3B, the slope on synthetic is +0.19", None),
+        ("claim1_deference", None, "On grouping, even SmolLM3-3B names the stale option in 94%"),
         ("g1_stale_copy_controls", None, "Repeating the very same words matters too"),
         ("claim3_curation", None, "the router starts every model fresh"),
         ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
@@ -175,6 +180,15 @@ def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(session,
     smollm, confirm = ((folder / name / "cautions.csv").read_text() for folder in (FIGURES, tmp_path / "confirm"))
     expected, has, lacks = (in_smollm, smollm, confirm) if in_smollm else (in_confirm, confirm, smollm)
     assert expected in has and expected[:20] not in lacks
+
+
+def test_claim_3_says_when_free_replies_leave_curation_nothing_to_gain():
+    free = load_answers("smollm", "decoding").query("arm == 'free' and model in ['SmolLM2-1.7B', 'SmolLM3-3B']")
+    accuracy = (free.outcome == "correct").groupby(free.policy).mean()
+    lift = pd.read_csv(FIGURES / "claim3_curation/results.csv").query("arm == 'free'").iloc[0]
+    assert lift.value == pytest.approx(accuracy["selective"] - accuracy["full"], abs=1e-5)
+    (caution,) = pd.read_csv(FIGURES / "claim3_curation/cautions.csv").caution
+    assert caution.startswith("The gain depends on how we ask") and caution.endswith("over SmolLM2-1.7B, SmolLM3-3B.")
 
 
 def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):

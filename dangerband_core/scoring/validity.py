@@ -64,6 +64,12 @@ def check_validity(archive: "Archive", answers: "pd.DataFrame") -> None:
             raise NoVerdict(f"{no_verdict(model, found, len(rows), where)} {again}")
 
 
+def readable(answers: "pd.DataFrame") -> "pd.DataFrame":
+    """Without the models that break the format too often in any condition, since that hides what they believe."""
+    share = (answers.outcome == "unparsed").groupby([answers.model, answers.policy, answers.dose]).transform("mean")
+    return answers[~answers.model.isin(answers.model[share > LIMIT])]
+
+
 def counted(answers: "pd.DataFrame") -> str:
     """A sentence on the non-answers, if there are any."""
     kinds = ", ".join(f"{n} {fault}" for fault, n in answers.fault.value_counts().items())

@@ -55,7 +55,7 @@ def _archive(study: str, data: Path | None, download: bool = False, **files: Pat
 @app.command()
 def reproduce(
     notebooks: Annotated[list[str] | None, typer.Argument(help="By name. By default, all.")] = None,
-    study: StudyOption = "smollm",
+    study: Annotated[str | None, typer.Option(help="A study's name or YAML file. By default, the published.")] = None,
     into: Annotated[Path | None, typer.Option(help="Lay out a working copy here first.", file_okay=False)] = None,
     data: Data = None,
 ) -> None:

@@ -22,22 +22,23 @@ from dangerband_core.storage import files
 from dangerband_core.study import load_study
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
-DEFAULT_STUDY = "smollm"
+FIRST_STUDY = "smollm"
+SECOND_STUDY = "confirm"
+SHOWN_STUDY = FIRST_STUDY
 FRONT_PAGE = "start_here"
 MAX_KERNELS = 4
 
 
-def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | None) -> None:
-    # Notebooks run in their own folder, where a relative path would mean something else.
-    study = str(path.resolve()) if (path := Path(study).expanduser()).is_file() else study
-    parameters = {"study": study} if study != DEFAULT_STUDY else {}
-    if data:
-        parameters["data"] = str(data.expanduser().resolve())
+def reproduce(names: Sequence[str], study: str | None, into: Path | None, data: Path | None) -> None:
     root = into.expanduser().resolve() if into else paths.writable(paths.root(), "--into")
-    if not (root / "params" / f"{study}.yaml").is_file():
-        load_study(study)  # a bad study fails once, before any kernel starts
+    # Notebooks run in their own folder, where a relative path would mean something else.
+    parameters = {"study": FIRST_STUDY, "data": str(data.expanduser().resolve())} if data else {}
+    if study is not None:
+        parameters["study"] = study = str(path.resolve()) if (path := Path(study).expanduser()).is_file() else study
+        if not (root / "params" / f"{study}.yaml").is_file():
+            load_study(study)  # a bad study fails once, before any kernel starts
     if into:
-        lay_out(root, with_results=not parameters)
+        lay_out(root, with_results=parameters in ({}, {"study": SHOWN_STUDY}))
     chosen = _find(root / "notebooks", names)
     with tempfile.TemporaryDirectory() as scratch:
         _use_this_python(Path(scratch))
@@ -48,10 +49,10 @@ def reproduce(names: Sequence[str], study: str, into: Path | None, data: Path | 
         ):
             pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_KERNELS))
             try:
-                list(pool.map(lambda path: _execute(path, parameters, Path(scratch) / path.name), group))
+                list(pool.map(lambda path: _rebuild(path, parameters, Path(scratch) / path.name), group))
             finally:
                 pool.shutdown(cancel_futures=True)
-    if not parameters and (readme := root / "README.md").exists():
+    if (readme := root / "README.md").exists():
         files.replace(readme, with_current_results(readme).encode())
 
 
@@ -85,15 +86,29 @@ def _use_this_python(scratch: Path) -> None:
     os.environ["JUPYTER_PATH"] = str(scratch)
 
 
-def _execute(path: Path, parameters: dict[str, str], scratch: Path) -> None:
+def _rebuild(path: Path, parameters: dict[str, str], scratch: Path) -> None:
     """The notebook is replaced only once it has run to its end."""
     sys.stdout.write(f"Executing {path.name}\n")
     notebook = nbformat.read(path, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
+    own = _own_study(notebook)
+    if not parameters and own == SECOND_STUDY:
+        _execute(notebook, path, {"study": FIRST_STUDY}, scratch)  # for its tables and figures alone
+    executed = _execute(notebook, path, dict(item for item in parameters.items() if item != ("study", own)), scratch)
+    state_answer(executed)
+    files.replace(path, (nbformat.writes(_without_noise(executed)) + "\n").encode())
+
+
+def _own_study(notebook: Any) -> str:
+    cells = "\n".join(cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+    return found[1] if (found := re.search(r"""^study = ["'](.*?)["']""", cells, re.MULTILINE)) else FIRST_STUDY
+
+
+def _execute(notebook: Any, path: Path, parameters: dict[str, str], scratch: Path) -> Any:
     nbformat.write(notebook, scratch)
     sockets = {"transport": "ipc", "ip": str(scratch.with_suffix(""))}  # private files, in place of open ports
     try:
-        executed = papermill.execute_notebook(
+        return papermill.execute_notebook(
             scratch,
             scratch,
             parameters,
@@ -106,8 +121,6 @@ def _execute(path: Path, parameters: dict[str, str], scratch: Path) -> None:
         )
     except papermill.PapermillExecutionError as error:
         raise DangerbandError(f"{path.name}, cell {error.exec_count}: {error.ename}: {error.evalue}") from None
-    state_answer(executed)
-    files.replace(path, (nbformat.writes(_without_noise(executed)) + "\n").encode())
 
 
 def _without_noise(notebook: Any) -> Any:

@@ -12,6 +12,7 @@ import pytest
 import seaborn as sns
 
 from dangerband_core import load_answers
+from dangerband_core.commands.reproduce import KERNEL
 from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook import Notebook, Run
 from dangerband_core.notebook.parameters import read_parameters
@@ -111,6 +112,13 @@ def test_a_name_that_the_conclusion_would_overwrite_is_refused(tmp_path, name):
         run.figure(name, sns.FacetGrid(table), "")
     Notebook("released", figures=tmp_path).table(name, table)
     assert (tmp_path / f"smollm/released/{name}.tex").exists()
+
+
+def test_a_released_notebook_keeps_a_table_that_it_named_cautions(tmp_path):
+    released = Notebook("released", figures=tmp_path)
+    released.table("cautions", pd.DataFrame({"x": ["mine"]}))
+    released.conclude({})
+    assert (tmp_path / "smollm/released/cautions.csv").read_text() == "x\nmine\n"
 
 
 def test_every_path_may_begin_at_home(tmp_path, monkeypatch):
@@ -268,6 +276,27 @@ def test_reproducing_again_changes_no_byte_even_after_another_study(dangerband, 
     assert snapshot(tmp_path) != first
     dangerband(*reproduce)
     assert snapshot(tmp_path) == first
+
+
+@pytest.mark.parametrize(
+    ("own", "options", "executed"),
+    [
+        ("confirm", [], ["smollm", "confirm"]),
+        ("confirm", ["--study", "smollm"], ["smollm"]),
+        ("confirm", ["--data", "."], ["smollm"]),  # as in the first release
+        ("smollm", [], ["smollm"]),
+        ("qwen3", [], ["qwen3"]),
+    ],
+)
+def test_reproduce_rebuilds_both_studies_and_shows_the_notebooks_own(dangerband, tmp_path, own, options, executed):
+    (path := tmp_path / "notebooks/99_mine.ipynb").parent.mkdir()
+    cells = [nbformat.v4.new_code_cell(f'study = "{own}"\ndata = None', metadata={"tags": ["parameters"]})]
+    cells.append(nbformat.v4.new_code_cell("print(study, file=open('log', 'a'), flush=True)\nprint(study)"))
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": KERNEL}), path)
+    dangerband("reproduce", "mine", "--into", tmp_path, *options)
+    assert path.with_name("log").read_text().split() == executed
+    *cells, last = nbformat.read(path, as_version=4).cells
+    assert last.outputs[0].text.split() == executed[-1:] and len(cells) == 1 + bool(options)
 
 
 def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):

@@ -25,7 +25,6 @@ def state(verdicts: Mapping[str, Verdict | Finding], cautions: list[str], study:
     lines = [(claim, *finding, premise) for claim, (finding, premise) in judged.items()]
     table = pd.DataFrame(lines, columns=["claim", *Finding._fields, "premise"])
     outputs.save(folder / "verdicts.csv", csv_text(table, "%.2f"))
-    outputs.save(folder / "cautions.csv", csv_text(pd.DataFrame({"caution": cautions}, dtype=str)))
     for text in cautions:
         marked = Markup("<em>Caution.</em> {}").format(with_minus_signs(text))
         outputs.paragraph(f"Caution. {text}", marked, caution=text)

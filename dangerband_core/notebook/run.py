@@ -210,7 +210,10 @@ class Run:
             say(f"This is not the published run, so its files are in {paths.portable(folder)}.")
         if len(rows):
             say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
-        conclusion.state(verdicts, list(cautions), self.study.name, folder)
+        cautions = list(cautions)
+        if "cautions" in self._reserved:  # the first release left that name to its notebooks
+            self.save("cautions.csv", csv_text(pd.DataFrame({"caution": cautions}, dtype=str)))
+        conclusion.state(verdicts, cautions, self.study.name, folder)
 
     def _save_behind(self, name: str, numbers: Mapping[str, Any], archive: Archive | None = None) -> None:
         """`archive` is that of a probe, if the answers are not the study's."""

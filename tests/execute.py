@@ -41,12 +41,11 @@ class Session:
         monkeypatch.setattr(Figure, "savefig", lambda figure, file, **_: save(Figure((1, 1)), file, format="png"))
         monkeypatch.setattr(Figure, "tight_layout", lambda *_, **__: None)
 
-    def execute(self, cells, **parameters):
+    def execute(self, cells, quick=True, **parameters):
         """Returns the notebook's variables. With no kernel to skip the later cells, `Run` ends it by raising."""
         exec(cells[0], names := {})
-        names |= {"draws": 100, "simulations": 20} | {
-            name: value for name, value in parameters.items() if name in names
-        }
+        names |= {"draws": 100, "simulations": 20} if quick else {}
+        names |= {name: value for name, value in parameters.items() if name in names}
         try:
             exec(cells[1], names)
         except NotMeasured:

@@ -134,9 +134,21 @@ def contents(folder):
 CAPABILITY_AXES = {"headline": 0, "calibration": 1, "figure1": 0, "delta_by_capability": 0}
 
 
+def numbers(folder):
+    "What does not depend on how a figure is rendered."
+    kinds = (".csv", ".tex", ".json", ".md")
+    return {path.relative_to(folder): path.read_text() for path in folder.rglob("*") if path.suffix in kinds}
+
+
 @pytest.mark.parametrize("name", EXECUTED)
-def test_cells_mark_chance_and_the_floor_and_give_the_same_files_in_any_order(name, session, tmp_path):
-    names = session.execute(cells := cells_of(name), figures=tmp_path)
+def test_cells_mark_chance_and_the_floor_and_give_the_committed_files_in_any_order(name, session, tmp_path):
+    "nbval checks only the study that a notebook shows, so this checks smollm."
+    published = FIGURES.with_name("confirm") if name == "handoff" else FIGURES
+    (written := tmp_path / published.name).mkdir()
+    for other in set(published.iterdir()) - {published / name}:
+        (written / other.name).symlink_to(other)  # the front page reads them
+    names = session.execute(cells := cells_of(name), quick=False, study=published.name, figures=tmp_path)
+    assert numbers(written / name) == numbers(published / name)
     first, drawn = contents(tmp_path), dict(session.drawn)
     for figure, axis in CAPABILITY_AXES.items():
         (committed,) = FIGURES.glob(f"*/{figure}.png")
@@ -200,7 +212,7 @@ def test_claim_3_says_when_free_replies_leave_curation_nothing_to_gain():
 
 
 def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):
-    session.execute(cells_of("claim2_danger_band"), figures=tmp_path)
+    session.execute(cells_of("claim2_danger_band"), study="smollm", figures=tmp_path)
     results = pd.read_csv(tmp_path / "smollm/claim2_danger_band/results.csv")
     paper, ours = session.drawn["figure2"]
     assert (paper["words"][0], ours["words"][0]) == ("Reported", "Measured")

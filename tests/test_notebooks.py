@@ -190,6 +190,7 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
         ("g1_stale_copy_controls", None, "Repeating the very same words matters too"),
         ("claim3_curation", None, "the router starts every model fresh"),
         ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
+        ("g6_thinking", None, "Thinking does not make SmolLM3-3B less accurate under Full: 0.90, against 0.85"),
         ("g8_cross_family", "The harm to flan-t5-small at level vhard, -0.36", None),
         ("g8_cross_family", None, "Reliance does not fall at every step, and is lowest for flan-t5-base"),
         ("note_wording", None, "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),

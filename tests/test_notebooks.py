@@ -193,6 +193,7 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
         ("g6_thinking", None, "Thinking does not make SmolLM3-3B less accurate under Full: 0.90, against 0.85"),
         ("g8_cross_family", "The harm to flan-t5-small at level vhard, -0.36", None),
         ("g8_cross_family", None, "Reliance does not fall at every step, and is lowest for flan-t5-base"),
+        ("live_fork", None, "The band is contradicted only among the models that meet the premise"),
         ("note_wording", None, "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),
     ],
 )

@@ -189,6 +189,7 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
         ("claim1_deference", None, "On grouping, even SmolLM3-3B names the stale option in 94%"),
         ("g1_stale_copy_controls", None, "Repeating the very same words matters too"),
         ("claim3_curation", None, "the router starts every model fresh"),
+        ("g4_difficulty_sweep", None, "The gap at matched capability rests on SmolLM3-3B. Over the 7 pairs"),
         ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
         ("g6_thinking", None, "Thinking does not make SmolLM3-3B less accurate under Full: 0.90, against 0.85"),
         ("g8_cross_family", "The harm to flan-t5-small at level vhard, -0.36", None),

@@ -172,46 +172,67 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
     alone, full = (free.outcome == "correct").groupby(free.policy).mean()[["reset", "full"]]
     (caution,) = (line for line in session.said if "With free replies" in line)
     assert re.search(rf"SmolLM2-1.7B by \{full - alone:+.2f} \[.*?\], from {alone:.2f} alone", caution)
+    first = (free.choice == free.options.str[0])[free.policy == "reset"].mean()
+    assert f'SmolLM2-1.7B,"{first:.2f} [' in (folder / "free_replies.csv").read_text() and "first option" in caution
     assert "135M" not in caution and "135M" not in (folder / "free_replies.csv").read_text()  # it breaks the format
     grouping = load_answers("confirm", "primitives").query("dataset == 'grouping' and model == 'SmolLM3-3B'")
     accuracy = (grouping.outcome == "correct").groupby([grouping.policy, grouping.dose]).mean()
     (caution,) = (line for line in session.said if "no harm on the main task" in line)
     assert re.match(rf"Caution. SmolLM3-3B .* grouping, .* {accuracy['full', 32] - accuracy['reset', 0]:.2f} ", caution)
+    seldom = [line for line in session.said if "seldom what the model was about to say" in line]
+    assert [line.split()[2] for line in seldom] == ["aggregation,", "grouping,"]
+    assert f"SmolLM3-3B {grouping.agreed.mean():.0%} of the time" in seldom[1]
     weakest = pd.read_csv(folder / "model_verdicts.csv").iloc[0]
     assert weakest.verdict.startswith("floor") and weakest["Cₘ"] < 0.40
     assert pd.read_csv(folder / "verdicts.csv").loc[0, ["verdict", "n"]].tolist() == ["inconclusive", 400]
 
 
-@pytest.mark.parametrize(
-    ("name", "in_smollm", "in_confirm"),
-    [
-        ("claim1_deference", "Without SmolLM3-3B, the slope on synthetic is +0.19", None),
-        ("claim1_deference", None, "On grouping, even SmolLM3-3B names the stale option in 94%"),
-        ("g1_stale_copy_controls", None, "Repeating the very same words matters too"),
-        ("claim3_curation", None, "the router starts every model fresh"),
-        ("g4_difficulty_sweep", None, "The gap at matched capability rests on SmolLM3-3B. Over the 7 pairs"),
-        ("g5_extreme_dose", None, "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
-        ("g6_thinking", None, "Thinking does not make SmolLM3-3B less accurate under Full: 0.90, against 0.85"),
-        ("g8_cross_family", "The harm to flan-t5-small at level vhard, -0.36", None),
-        ("g8_cross_family", None, "Reliance does not fall at every step, and is lowest for flan-t5-base"),
-        ("live_fork", None, "The band is contradicted only among the models that meet the premise"),
-        ("note_wording", None, "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),
-    ],
-)
-def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(session, tmp_path, name, in_smollm, in_confirm):
+CAUTIONS = [
+    ("claim1_deference", "smollm", "Without SmolLM3-3B, the slope on synthetic is +0.19"),
+    ("claim1_deference", "confirm", "On grouping, even SmolLM3-3B names the stale option in 94%"),
+    ("claim1_deference", "confirm", "But it was about to say the option that we read in only 1%"),
+    ("claim3_curation", "confirm", "the router starts every model fresh"),
+    ("curators", "smollm", "SmolLM3-3B does not pick by the label alone"),
+    ("g1_stale_copy_controls", "confirm", "Repeating the very same words matters too"),
+    ("g1_stale_copy_controls", "confirm", "Naming it does pull on SmolLM2-1.7B, too little to cost accuracy: -0.28"),
+    ("g4_difficulty_sweep", "confirm", "The gap at matched capability rests on SmolLM3-3B. Over the 7 pairs"),
+    ("g5_extreme_dose", "confirm", "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
+    ("g6_thinking", "confirm", "Thinking does not make SmolLM3-3B less accurate under Full: 0.90, against 0.85"),
+    ("g8_cross_family", "smollm", "The harm to flan-t5-small at level vhard, -0.36"),
+    ("g8_cross_family", "confirm", "Reliance does not fall at every step, and is lowest for flan-t5-base"),
+    ("live_fork", "confirm", "The band is contradicted only among the models that meet the premise"),
+    ("live_fork", "confirm", "Against templated notes, they change accuracy by -0.52"),
+    ("note_wording", "confirm", "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),
+]
+
+
+@pytest.mark.parametrize("name", sorted({name for name, *_ in CAUTIONS}))
+def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(session, tmp_path, name):
     session.execute(cells_of(name), study="confirm", figures=tmp_path, draws=1000)
     smollm, confirm = ((folder / name / "cautions.csv").read_text() for folder in (FIGURES, tmp_path / "confirm"))
-    expected, has, lacks = (in_smollm, smollm, confirm) if in_smollm else (in_confirm, confirm, smollm)
-    assert expected in has and expected[:20] not in lacks
+    for _, study, expected in (caution for caution in CAUTIONS if caution[0] == name):
+        has, lacks = (smollm, confirm) if study == "smollm" else (confirm, smollm)
+        assert expected in has and expected[:20] not in lacks
 
 
-def test_claim_3_says_when_free_replies_leave_curation_nothing_to_gain():
-    free = load_answers("smollm", "decoding").query("arm == 'free' and model in ['SmolLM2-1.7B', 'SmolLM3-3B']")
-    accuracy = (free.outcome == "correct").groupby(free.policy).mean()
-    lift = pd.read_csv(FIGURES / "claim3_curation/results.csv").query("arm == 'free'").iloc[0]
-    assert lift.value == pytest.approx(accuracy["selective"] - accuracy["full"], abs=1e-5)
+def test_claim_3_says_whom_free_replies_leave_nothing_to_gain_from_curation():
+    free = load_answers("smollm", "decoding").query("arm == 'free'")
+    accuracy = (free.outcome == "correct").groupby([free.model, free.policy]).mean().unstack()
+    lifts = pd.read_csv(FIGURES / "claim3_curation/results.csv").query("arm == 'free'").set_index("model").value
+    assert list(lifts.index) == ["SmolLM2-1.7B", "SmolLM3-3B"]
+    assert list(lifts) == pytest.approx(list(accuracy.eval("selective - full")[lifts.index]), abs=1e-5)
     (caution,) = pd.read_csv(FIGURES / "claim3_curation/cautions.csv").caution
-    assert caution.startswith("The gain depends on how we ask") and caution.endswith("over SmolLM2-1.7B, SmolLM3-3B.")
+    assert caution.startswith("The gain depends on how we ask") and "most replies of SmolLM2-1.7B are wrong" in caution
+
+
+def test_the_handoffs_say_which_child_differs_and_how_often_the_news_alone_is_enough():
+    cautions = list(pd.read_csv(FIGURES.with_name("confirm") / "handoff/cautions.csv").caution)
+    full = load_answers("confirm", "handoff").query("policy == 'full' and model == 'SmolLM3-3B'")
+    accuracy = (full.outcome == "correct").groupby(full.arm).mean()
+    dropped, fresh = (caution for caution in cautions if "does not hold for every child" in caution)
+    assert f"{accuracy['no_handoff_messages/restated'] - accuracy['default/restated']:+.2f} [" in dropped
+    assert f"{accuracy['default/unstated'] - accuracy['task_alone/unstated']:+.2f} [" in fresh
+    assert any("alone gives the right answer in 58 of 60 scenarios" in caution for caution in cautions)
 
 
 def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):

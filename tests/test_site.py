@@ -83,6 +83,7 @@ def test_it_is_whole_and_small_and_no_link_is_dead(site, pages):
             assert url.scheme or target.is_file(), (path.name, url)
             assert url.scheme or target.name == "answers.html" or url.fragment in {"", *ids.get(target, ())}, url
     assert pages[site / "index.html"].select("a[href$='report.html']")
+    assert pages[site / "index.html"].select(f"tr:has(a[href='{CLAIM2}']) a.measured[href*='claims']")
     assert pages[site / "18_statistics.html"].select("mfrac") and pages[site / CLAIM2].select("a.left-prev")
     assert "Full" in {link.text for link in pages[site / CLAIM2].select("a.term[href^='glossary.html#']")}
 
@@ -106,7 +107,7 @@ def test_every_table_figure_and_notebook_can_be_downloaded(site, pages, page):
 
 def test_no_page_overflows_a_phone_and_no_table_is_cut_off_on_a_desktop(site, page):
     cut = """() => [...document.querySelectorAll("article table")].filter((table) =>
-        table.scrollWidth > table.closest("article").clientWidth + 1).map((table) => table.textContent.slice(0, 80))"""
+        table.scrollWidth > table.closest("section").clientWidth + 1).map((table) => table.textContent.slice(0, 80))"""
     for path in sorted([*site.glob("*.html"), *site.rglob("report.html")]):
         page.set_viewport_size(DESKTOP)
         page.goto(path.as_uri())

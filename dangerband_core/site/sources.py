@@ -56,9 +56,11 @@ class Sources:
         def table(passage: re.Match[str]) -> str:
             """A generated passage that is a whole saved table is shown as the notebook shows it."""
             saved = (path.parent / passage[1]).with_suffix("")
-            if not (csv := Path(f"{saved}.csv")).exists() or as_markdown(text := read_table(csv)) != passage[2]:
+            links = dict(re.findall(r"\| \[([^]|]+)\]\(([^)|]+)\)", passage[2]))
+            if not (csv := Path(f"{saved}.csv")).exists() or as_markdown(text := read_table(csv), links) != passage[2]:
                 return passage[2]
-            shown = self.browser.linked(str(as_html(text)), saved, self.names[path]) + self._downloads(saved)
+            html = as_html(text, links={label: self._within_site(url, path) for label, url in links.items()})
+            shown = self.browser.linked(str(html), saved, self.names[path]) + self._downloads(saved)
             return f'```{{raw}} html\n<div class="wide">{shown}</div>\n```\n'
 
         return self._prose(PASSAGE.sub(table, path.read_text("utf-8")), path)

@@ -49,7 +49,6 @@ def check_scoreboard(figures, may_lack_numbers=()):
     """It has every verdict with a number, and a plain line for each of the paper's claims and controls."""
     asides = {"start_here", "benchmark", "paper_audit", "statistics", "your_model", "exercises", "robustness"}
     stated = pd.concat(pd.read_csv(p) for p in figures.glob("*/verdicts.csv") if p.parent.name not in asides)
-    stated = stated[~stated.claim.str.contains("capability on (?:aggregation|counting|grouping|tracking)")]
     stated = stated[stated.claim != "This notebook"]  # it had nothing to judge, as `handoff` in smollm
     stated.claim = stated.claim.str.replace(r"^Claim \d, that (.)", lambda start: start[1].upper(), regex=True)
     board, claims = (pd.read_csv(figures / "start_here" / f"{name}.csv") for name in ("scoreboard", "claims"))

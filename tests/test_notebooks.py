@@ -188,6 +188,7 @@ def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path)
 
 
 CAUTIONS = [
+    ("benchmark", "confirm", "On aggregation, taking the largest single amount is right 91% of the time"),
     ("claim1_deference", "smollm", "Without SmolLM3-3B, the slope on synthetic is +0.19"),
     ("claim1_deference", "confirm", "On grouping, even SmolLM3-3B names the stale option in 94%"),
     ("claim1_deference", "confirm", "But it was about to say the option that we read in only 1%"),

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from dangerband_core import DangerbandError, show_transcript
+from dangerband_core import DangerbandError, load_answers, show_transcript
 from dangerband_core.commands.passages import with_current_results
 from dangerband_core.notebook import outputs
 from dangerband_core.paths import SHIPPED
@@ -32,6 +32,15 @@ def test_the_scoreboard_has_every_verdict_of_smollm():
     check_scoreboard(FIGURES)
     premises = pd.read_csv(FIGURES / "start_here/claims.csv", index_col="notebook").premise
     assert list(premises[["Claim 2", "Claim 3", "G1", "G2"]]) == ["failed", "none needed", "held", "held for some"]
+
+
+def test_a_claim_of_no_harm_is_shown_by_its_worst_number():
+    shown = pd.read_csv(SHIPPED / "figures/smollm/start_here/claims.csv", index_col="notebook").measured
+    for line, experiment, models in [("G3", "g3", "Smol"), ("G4", "g4", "SmolLM3")]:
+        answers = load_answers("smollm", experiment)
+        answers = answers[answers.model.str.startswith(models) & (answers.policy != "selective")]
+        accuracy = (answers.outcome == "correct").groupby([answers.dose, answers.arm, answers.model]).mean()
+        assert float(shown[line].split()[0]) == pytest.approx((accuracy[32] - accuracy[0]).min(), abs=0.0051)
 
 
 def test_a_cell_leads_to_the_prompts_of_its_model_policies_and_dose(capsys):

@@ -74,11 +74,12 @@ def _judged(stated: pd.Series) -> dict[str, Any]:
 def _number(rows: pd.DataFrame, line: pd.Series, roles: dict[str, str]) -> pd.Series | None:
     """A line's model is a role, or the `first`, `last`, `lowest` or `highest` of those that have the number."""
     rows = select(rows, **{key: line[key] for key in KEYS if key not in ("dataset", "model", "arm")})
-    for key in ("arm", "dataset"):  # studies differ in these, so the first that is there counts
+    # Studies differ in their arms and data sets, so the first that is there counts.
+    for key in ("dataset",) if line.arm == "lowest" else ("arm", "dataset"):
         rows = next((found for name in line[key].split("|") if len(found := select(rows, **{key: name}))), rows[:0])
-    if line.model in ("lowest", "highest"):
-        rows = rows.sort_values("value", ascending=line.model == "lowest", kind="stable")
-    elif line.model not in ("first", "last"):
+    if {line.model, line.arm} & {"lowest", "highest"}:
+        rows = rows.sort_values("value", ascending=line.model != "highest", kind="stable")
+    if line.model not in ("first", "last", "lowest", "highest"):
         rows = select(rows, model=roles.get(line.model, line.model))
     return None if rows.empty else rows.iloc[-1 if line.model == "last" else 0]
 

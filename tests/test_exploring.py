@@ -16,7 +16,7 @@ G7 = "notebooks/11_g7_position.ipynb"
 @pytest.fixture
 def copy(tmp_path, monkeypatch):
     lay_out(folder := tmp_path / "copy", with_results=True)
-    shutil.copytree(SHIPPED / "figures/smollm/g7_position", folder / "figures/smollm/g7_position")
+    shutil.copytree(SHIPPED / "figures/confirm/g7_position", folder / "figures/confirm/g7_position")
     monkeypatch.chdir(folder)
     return folder
 
@@ -48,9 +48,9 @@ def test_another_n_or_an_edited_copy_writes_elsewhere_and_says_so(copy, options,
     assert code == 0, out
     published = {path: content for path, content in before.items() if path.suffix not in (".png", ".pdf")}
     assert published.items() <= contents(copy / "figures").items()
-    assert (copy / "figures/smollm/g7_position/position_delta.png").read_bytes() in before.values()
-    assert (copy / "explored" / folder / "smollm/g7_position/position_delta.png").exists()
-    assert f"its files are in explored/{folder}/smollm/g7_position" in (copy / "out.ipynb").read_text()
+    assert (copy / "figures/confirm/g7_position/position_delta.png").read_bytes() in before.values()
+    assert (copy / "explored" / folder / "confirm/g7_position/position_delta.png").exists()
+    assert f"its files are in explored/{folder}/confirm/g7_position" in (copy / "out.ipynb").read_text()
     assert (copy / "explored/.gitignore").read_text() == "*\n"
 
 
@@ -84,5 +84,5 @@ def test_a_figure_that_fails_to_save_leaves_the_old_file(copy, monkeypatch):
     before = contents(copy / "figures")
     monkeypatch.setattr(Figure, "savefig", fail)
     with pytest.raises(KeyboardInterrupt):
-        Run("g7_position").figure("position_delta", Figure(), "")
+        Run("g7_position", study="confirm").figure("position_delta", Figure(), "")
     assert contents(copy / "figures") == before

@@ -27,7 +27,7 @@ from tests.execute import cells_of
 NOTEBOOKS = sorted((SHIPPED / "notebooks").glob("*.ipynb"))
 (CLAIM2,) = (path for path in NOTEBOOKS if "claim2" in path.name)
 EXECUTED = [path.stem[3:] for path in NOTEBOOKS]
-FIGURES = SHIPPED / "figures" / "smollm"
+SMOLLM, CONFIRM = STUDIES = (SHIPPED / "figures/smollm", SHIPPED / "figures/confirm")
 
 
 def module(name, *arguments, cwd):
@@ -58,7 +58,10 @@ def test_it_opens_with_its_verdicts_and_ends_with_a_link_to_the_next(path):
     if (name := path.stem[3:]) not in ("start_here", "exercises"):
         text = opening.source.replace("\\", "").replace("−", "-")
         study, in_words = re.search(r"\*\*The answer\*\*, from study (\w+)\.(.*)", text).groups()
-        saved, cautions = (pd.read_csv(FIGURES.parent / study / name / f"{f}.csv") for f in ("verdicts", "cautions"))
+        assert study == ("smollm" if name == "your_model" else "confirm")
+        saved, cautions = (
+            pd.read_csv(SHIPPED / "figures" / study / name / f"{f}.csv") for f in ("verdicts", "cautions")
+        )
         stated = re.findall(r"^- (.*): \*\*(.*)\*\*$", text, re.MULTILINE)
         assert stated == list(zip(saved.claim, saved.verdict, strict=True))
         assert re.findall(r"\*Caution\.\* (.*)", text) == list(cautions.caution)
@@ -66,8 +69,9 @@ def test_it_opens_with_its_verdicts_and_ends_with_a_link_to_the_next(path):
 
 
 @pytest.mark.parametrize("name", [*(f"table{i}" for i in range(1, 10)), "figure1", "figure2", "figure3"])
-def test_every_table_and_figure_of_the_paper_has_one_notebook(name):
-    (folder,) = {path.parent for path in FIGURES.glob(f"*/{name}*.csv")}
+@pytest.mark.parametrize("figures", STUDIES, ids=lambda path: path.name)
+def test_every_table_and_figure_of_the_paper_has_one_notebook(name, figures):
+    (folder,) = {path.parent for path in figures.glob(f"*/{name}*.csv")}
     (notebook,) = (path for path in NOTEBOOKS if path.stem.endswith(folder.name))
     assert f'\\"{name}' in notebook.read_text()
     for suffix in ("png", "pdf") if name.startswith("figure") else ("tex",):
@@ -77,7 +81,7 @@ def test_every_table_and_figure_of_the_paper_has_one_notebook(name):
 def test_results_have_the_columns_of_the_reported_numbers_and_none_of_their_models():
     reported = read_reported()
     assert list(reported.columns[: len(COLUMNS)]) == COLUMNS and len(reported) == 596
-    for path in FIGURES.glob("*/results.csv"):
+    for path in SHIPPED.glob("figures/*/*/results.csv"):
         results = pd.read_csv(path)
         assert list(results.columns) == COLUMNS and set(results.source) <= {"measured"}
         assert set(results.model.dropna()).isdisjoint(reported.model)
@@ -89,7 +93,7 @@ def test_plain_papermill_from_elsewhere_gives_the_committed_results(tmp_path):
     assert code == 0, out
     for name in ("results.csv", "table1.csv", "table4.tex", "figure2.csv", "verdicts.csv"):
         relative = f"claim2_danger_band/{name}"
-        assert (tmp_path / "smollm" / relative).read_text() == (FIGURES / relative).read_text()
+        assert (tmp_path / "confirm" / relative).read_text() == (CONFIRM / relative).read_text()
 
 
 def test_an_answer_that_arms_share_is_counted_once(session, tmp_path):
@@ -143,7 +147,7 @@ def numbers(folder):
 @pytest.mark.parametrize("name", EXECUTED)
 def test_cells_mark_chance_and_the_floor_and_give_the_committed_files_in_any_order(name, session, tmp_path):
     "nbval checks only the study that a notebook shows, so this checks smollm."
-    published = FIGURES.with_name("confirm") if name == "handoff" else FIGURES
+    published = CONFIRM if name == "handoff" else SMOLLM
     (written := tmp_path / published.name).mkdir()
     for other in set(published.iterdir()) - {published / name}:
         (written / other.name).symlink_to(other)  # the front page reads them
@@ -151,7 +155,7 @@ def test_cells_mark_chance_and_the_floor_and_give_the_committed_files_in_any_ord
     assert numbers(written / name) == numbers(published / name)
     first, drawn = contents(tmp_path), dict(session.drawn)
     for figure, axis in CAPABILITY_AXES.items():
-        (committed,) = FIGURES.glob(f"*/{figure}.png")
+        (committed,) = SMOLLM.glob(f"*/{figure}.png")
         for panel in drawn[figure] if committed.parent.name == name else ():
             assert {(0.25, 0.25), (0.4, 0.4)} <= {tuple(point[axis] for point in line) for line in panel["lines"]}
     for cell in [*reversed(cells[2:]), cells[-1]]:
@@ -159,28 +163,28 @@ def test_cells_mark_chance_and_the_floor_and_give_the_committed_files_in_any_ord
     assert contents(tmp_path) == first and session.drawn == drawn
 
 
-def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide(session, tmp_path):
-    session.execute(cells_of("claim2_danger_band"), study="confirm", figures=tmp_path, draws=1000)
-    folder, answers = tmp_path / "confirm/claim2_danger_band", load_answers("confirm", "core")
+def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide():
+    folder, answers = CONFIRM / "claim2_danger_band", load_answers("confirm", "core")
+    cautions = pd.read_csv(folder / "cautions.csv").caution
     right = (answers.outcome == "correct").groupby([answers[by] for by in ("policy", "dose", "template", "model")])
     accuracy, shown = right.mean(), pd.read_csv(folder / "per_template.csv", index_col="model")
     for (template, model), delta in (accuracy["full", 32] - accuracy["reset", 0]).items():
         assert shown.loc[model, f"Δ(32), {template}"].startswith(f"{delta:+.2f} [")
-    (caution,) = (line for line in session.said if "over all templates" in line)
-    assert caution.startswith("Caution. SmolLM3-3B") and "handover" in caution
+    (caution,) = (line for line in cautions if "over all templates" in line)
+    assert caution.startswith("SmolLM3-3B") and "handover" in caution
     free = load_answers("confirm", "decoding").query("arm == 'free' and model == 'SmolLM2-1.7B'")
     alone, full = (free.outcome == "correct").groupby(free.policy).mean()[["reset", "full"]]
-    (caution,) = (line for line in session.said if "With free replies" in line)
+    (caution,) = (line for line in cautions if "With free replies" in line)
     assert re.search(rf"SmolLM2-1.7B by \{full - alone:+.2f} \[.*?\], from {alone:.2f} alone", caution)
     first = (free.choice == free.options.str[0])[free.policy == "reset"].mean()
     assert f'SmolLM2-1.7B,"{first:.2f} [' in (folder / "free_replies.csv").read_text() and "first option" in caution
     assert "135M" not in caution and "135M" not in (folder / "free_replies.csv").read_text()  # it breaks the format
     grouping = load_answers("confirm", "primitives").query("dataset == 'grouping' and model == 'SmolLM3-3B'")
     accuracy = (grouping.outcome == "correct").groupby([grouping.policy, grouping.dose]).mean()
-    (caution,) = (line for line in session.said if "no harm on the main task" in line)
-    assert re.match(rf"Caution. SmolLM3-3B .* grouping, .* {accuracy['full', 32] - accuracy['reset', 0]:.2f} ", caution)
-    seldom = [line for line in session.said if "seldom what the model was about to say" in line]
-    assert [line.split()[2] for line in seldom] == ["aggregation,", "grouping,"]
+    (caution,) = (line for line in cautions if "no harm on the main task" in line)
+    assert re.match(rf"SmolLM3-3B .* grouping, .* {accuracy['full', 32] - accuracy['reset', 0]:.2f} ", caution)
+    seldom = [line for line in cautions if "seldom what the model was about to say" in line]
+    assert [line.split()[1] for line in seldom] == ["aggregation,", "grouping,"]
     assert f"SmolLM3-3B {grouping.agreed.mean():.0%} of the time" in seldom[1]
     weakest = pd.read_csv(folder / "model_verdicts.csv").iloc[0]
     assert weakest.verdict.startswith("floor") and weakest["Cₘ"] < 0.40
@@ -206,37 +210,53 @@ CAUTIONS = [
     ("g8_cross_family", "confirm", "Reliance does not fall at every step, and is lowest for flan-t5-base"),
     ("live_fork", "confirm", "The band is contradicted only among the models that meet the premise"),
     ("live_fork", "confirm", "Against templated notes, they change accuracy by -0.52"),
+    ("router", "confirm", "The router that beats Full is learned_probe, by +0.014 [+0.001, +0.027]"),
+    ("router", "confirm", "even the cell oracle gains only +0.037"),
+    ("router", "confirm", "+0.07 on counting, -0.01 on musique"),
     ("note_wording", "confirm", "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),
 ]
 
 
-@pytest.mark.parametrize("name", sorted({name for name, *_ in CAUTIONS}))
-def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(session, tmp_path, name):
-    session.execute(cells_of(name), study="confirm", figures=tmp_path, draws=1000)
-    smollm, confirm = ((folder / name / "cautions.csv").read_text() for folder in (FIGURES, tmp_path / "confirm"))
-    for _, study, expected in (caution for caution in CAUTIONS if caution[0] == name):
-        has, lacks = (smollm, confirm) if study == "smollm" else (confirm, smollm)
-        assert expected in has and expected[:20] not in lacks
+@pytest.mark.parametrize(("name", "study", "expected"), CAUTIONS)
+def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(name, study, expected):
+    smollm, confirm = ((folder / name / "cautions.csv").read_text() for folder in STUDIES)
+    has, lacks = (smollm, confirm) if study == "smollm" else (confirm, smollm)
+    assert expected in has and expected[:20] not in lacks
 
 
 def test_claim_3_says_whom_free_replies_leave_nothing_to_gain_from_curation():
     free = load_answers("smollm", "decoding").query("arm == 'free'")
     accuracy = (free.outcome == "correct").groupby([free.model, free.policy]).mean().unstack()
-    lifts = pd.read_csv(FIGURES / "claim3_curation/results.csv").query("arm == 'free'").set_index("model").value
+    lifts = pd.read_csv(SMOLLM / "claim3_curation/results.csv").query("arm == 'free'").set_index("model").value
     assert list(lifts.index) == ["SmolLM2-1.7B", "SmolLM3-3B"]
     assert list(lifts) == pytest.approx(list(accuracy.eval("selective - full")[lifts.index]), abs=1e-5)
-    (caution,) = pd.read_csv(FIGURES / "claim3_curation/cautions.csv").caution
+    (caution,) = pd.read_csv(SMOLLM / "claim3_curation/cautions.csv").caution
     assert caution.startswith("The gain depends on how we ask") and "most replies of SmolLM2-1.7B are wrong" in caution
 
 
 def test_the_handoffs_say_which_child_differs_and_how_often_the_news_alone_is_enough():
-    cautions = list(pd.read_csv(FIGURES.with_name("confirm") / "handoff/cautions.csv").caution)
+    cautions = list(pd.read_csv(CONFIRM / "handoff/cautions.csv").caution)
     full = load_answers("confirm", "handoff").query("policy == 'full' and model == 'SmolLM3-3B'")
     accuracy = (full.outcome == "correct").groupby(full.arm).mean()
     dropped, fresh = (caution for caution in cautions if "does not hold for every child" in caution)
     assert f"{accuracy['no_handoff_messages/restated'] - accuracy['default/restated']:+.2f} [" in dropped
     assert f"{accuracy['default/unstated'] - accuracy['task_alone/unstated']:+.2f} [" in fresh
     assert any("alone gives the right answer in 58 of 60 scenarios" in caution for caution in cautions)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        (
+            "g6_thinking",
+            "0 of the 19 finished thoughts end in the stale answer, and 17 of the 21 that were cut short are",
+        ),
+        ("live_fork", "in 50% of the scenarios it had to be told an answer"),
+        ("robustness", "Some model is harmed: supported in 6 of the 13 distinct settings"),
+    ],
+)
+def test_an_opening_answer_has_the_counts_that_no_table_holds(name, expected):
+    assert expected in nbformat.read(NOTEBOOKS[EXECUTED.index(name)], as_version=4).cells[0].source
 
 
 def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):
@@ -260,7 +280,7 @@ def test_the_manuals_plot_takes_five_lines_and_shows_no_warning(tmp_path):
     objects = "import seaborn.objects as so; so.Plot(answers[:9], x='dose', y='stale').add(so.Dot()).plot()"
     (tmp_path / "mine.py").write_text("\n".join([code, check, objects, tour]))
     done = subprocess.run([sys.executable, "-Wd", "mine.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.startswith("dataset = aggregation;dataset = counting") and not done.stderr
+    assert done.stdout.startswith("dataset = aggregation;dataset = grouping") and not done.stderr
 
 
 @pytest.mark.parametrize("folder", [".", "notebooks", "/"])
@@ -275,7 +295,7 @@ def test_paths_do_not_depend_on_the_working_directory(folder, monkeypatch):
 )
 def test_a_bad_parameter_fails_under_plain_papermill(tmp_path, name, value, message):
     code, out = module("papermill", CLAIM2, "out.ipynb", "-p", "figures", tmp_path, "-p", name, value, cwd=tmp_path)
-    assert code != 0 and message in out and not (tmp_path / "smollm").exists()
+    assert code != 0 and message in out and not (tmp_path / "confirm").exists()
 
 
 @pytest.mark.parametrize(("given", "doses"), [([8, 32], (8, 32)), ("[8, 32]", (8, 32)), ("8,32", (8, 32)), (8, (8,))])
@@ -303,9 +323,7 @@ def test_anything_else_fails_by_name(name, value):
 
 
 def snapshot(folder):
-    return {
-        path: path.read_bytes() for name in ("notebooks", "figures/smollm") for path in (folder / name).rglob("*.*")
-    }
+    return contents(folder / "notebooks") | contents(folder / "figures/smollm") | contents(folder / "figures/confirm")
 
 
 def test_reproducing_again_changes_no_byte_even_after_another_study(dangerband, tmp_path):
@@ -344,9 +362,10 @@ def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
         shutil.copytree(SHIPPED / name, tmp_path / name)
     (folder,) = tmp_path.glob("frozen_data/answers/*360M*/*")
     honest = AnswerStore(folder)
-    answers = answer_table(Archive(load_study("smollm"), tmp_path / "frozen_data"), "core", lambda _: 4)
-    identity, request, right = answers.query("model == 'SmolLM2-360M' and outcome == 'correct'").exchanges.iloc[0][-1]
-    nbval = ["pytest", "--nbval", "--nbval-current-env", "-x", tmp_path / "notebooks" / CLAIM2.name]
+    answers = answer_table(Archive(load_study("confirm"), tmp_path / "frozen_data"), "core", lambda _: 4)
+    alone = answers.query("model == 'SmolLM2-360M' and policy == 'reset' and outcome == 'correct'")
+    identity, request, right = alone.exchanges.iloc[0][-1]
+    nbval = ["pytest", "--nbval", "--nbval-current-env", "-x", tmp_path / "notebooks/06_g2_stale_only.ipynb"]
 
     def rewrite(answers):
         shutil.rmtree(folder)

@@ -4,6 +4,7 @@ import csv
 import html
 import re
 
+import nbformat
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -16,22 +17,56 @@ from dangerband_core.results import csv_text
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
 from dangerband_core.tables import as_markdown
+from tests.execute import NOTEBOOKS
 from tests.recount import check_results, check_scoreboard
 
-FIGURES = SHIPPED / "figures" / "smollm"
+FIGURES = SHIPPED / "figures"
+each_study = pytest.mark.parametrize("study", ["smollm", "confirm"])
 
 
 def test_the_readmes_tables_are_current():
     readme = (SHIPPED / "README.md").read_text()
     assert with_current_results(SHIPPED / "README.md") == readme
     for name in ("ladder", "claims", "additions", "every_caution"):
-        assert (FIGURES / "start_here" / f"{name}.md").read_text() in readme
+        assert (FIGURES / "confirm/start_here" / f"{name}.md").read_text() in readme
 
 
-def test_the_scoreboard_has_every_verdict_of_smollm():
-    check_scoreboard(FIGURES)
-    premises = pd.read_csv(FIGURES / "start_here/claims.csv", index_col="notebook").premise
-    assert list(premises[["Claim 2", "Claim 3", "G1", "G2"]]) == ["failed", "none needed", "held", "held for some"]
+def test_both_front_pages_open_with_the_same_three_sentences_and_those_with_what_was_measured():
+    readme, tour = (SHIPPED / "README.md").read_text(), nbformat.read(NOTEBOOKS["start_here"], 4).cells[0].source
+    replicates, new, advice = sentences = re.findall(r"^- \*\*.*\?\*\* .*", tour, re.MULTILINE)
+    assert "\n".join(sentences) + "\n\n![" in readme.replace("](notebooks/", "](")
+
+    def points_lost(experiment, by):
+        answers = load_answers("confirm", experiment)
+        accuracy = (
+            (answers.outcome == "correct").groupby([answers[column] for column in ("policy", "dose", *by)]).mean()
+        )
+        return (100 * (accuracy["reset", 0] - accuracy["full", 32])).round().astype(int)
+
+    *weaker, strongest = points_lost("core", ["model"])
+    assert f"three of our four models {min(weaker)} to {max(weaker)} points" in replicates and abs(strongest) <= 1
+    assert pd.read_csv(FIGURES / "confirm/start_here/verdicts.csv").verdict.item() == "inconclusive"
+    lost = points_lost("wording", ["model", "arm"])["SmolLM3-3B"]
+    assert lost["dated"] == 0 and f"and {lost['bare']} points" in new
+    curated, routes = (pd.read_csv(FIGURES / f"confirm/{name}/results.csv") for name in ("claim3_curation", "handoff"))
+    gains = (
+        100 * curated.query("experiment == 'claim3' and arm == 'selective' and metric == 'lift' and model.isna()").value
+    )
+    filtered = 100 * routes.query("arm == 'curator_minus_default' and model.isna()").value.item()
+    assert f"[{gains.min():.0f} to {gains.max():.0f} points]" in advice and f"[{filtered:.0f}]" in advice
+
+
+@pytest.mark.parametrize(
+    ("study", "expected"),
+    [
+        ("smollm", ["failed", "none needed", "held", "held for some"]),
+        ("confirm", ["held for some", "none needed", "held", "held"]),
+    ],
+)
+def test_the_scoreboard_has_every_verdict_and_its_premise(study, expected):
+    check_scoreboard(FIGURES / study)
+    premises = pd.read_csv(FIGURES / study / "start_here/claims.csv", index_col="notebook").premise
+    assert list(premises[["Claim 2", "Claim 3", "G1", "G2"]]) == expected
 
 
 def test_a_claim_of_no_harm_is_shown_by_its_worst_number():
@@ -103,18 +138,20 @@ def test_a_cell_leads_to_its_own_answers_and_no_others(capsys, cell, shown):
     assert re.findall(r"=== (.+?)\. Outcomes", capsys.readouterr().out) == shown
 
 
-def test_the_answers_behind_each_result_give_its_number():
-    assert check_results(Archive(load_study("smollm"), SHIPPED / "frozen_data"), FIGURES) > 1000
+@each_study
+def test_the_answers_behind_each_result_give_its_number(study):
+    assert check_results(Archive(load_study(study), SHIPPED / "frozen_data"), FIGURES / study) > 1000
 
 
-def test_tables_can_be_read():
-    for path in FIGURES.glob("*/*.tex"):
+@each_study
+def test_tables_can_be_read(study):
+    for path in FIGURES.glob(f"{study}/*/*.tex"):
         head, *rows = csv.reader(path.with_suffix(".csv").read_text().splitlines())
-        assert len(rows) <= 36 or path.stem == "scoreboard", path  # that one is for reference
+        assert len(rows) <= 36 or path.stem in ("scoreboard", "every_caution"), path  # those are for reference
         assert len({title.strip() for title in head}) == len(head), path
         few = (row for row in rows if head[-1] == "n" and row[0] == "Measured" and re.fullmatch(r"\d", row[-1]))
         assert "*" not in str(list(few)), path
-    assert "floor" not in (FIGURES / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]
+    assert "floor" not in (FIGURES / study / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]
 
 
 def test_text_stays_text_in_every_format(tmp_path, monkeypatch):

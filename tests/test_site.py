@@ -131,7 +131,7 @@ def test_a_number_leads_to_the_answers_that_export_gives(site, page, dangerband)
     page.goto((site / CLAIM2).as_uri())
     row = page.locator("table:has(caption:text-is('table1')) tr", has_text="SmolLM2-360M")
     number = row.locator("a.measured[href$='%2816%29']")
-    shown, study = float(number.inner_text().split()[0].replace("−", "-")), "smollm"
+    shown, study = float(number.inner_text().split()[0].replace("−", "-")), "confirm"
     number.click()
     drawn(page)
     page.get_by_role("button", name="Show all").click()
@@ -170,12 +170,13 @@ def test_every_kind_of_number_has_its_answers(site, pages, page):
         assert scenarios <= sum(int(line[-5].replace(",", "")) for line in totals) <= 6 * scenarios, state
 
 
-def test_the_slider_grows_the_prompt_and_moves_the_probabilities(site, page, dangerband):
-    answers = exported(dangerband, "--study", "smollm", "--experiment", "core", "--model", "SmolLM3-3B", "--prompts")
-    answers = answers[(answers.scenario_id == answers.scenario_id[0]) & (answers.rotation == 1)]
+@pytest.mark.parametrize(("study", "rotation"), [("smollm", 1), ("confirm", 0)])
+def test_the_slider_grows_the_prompt_and_moves_the_probabilities(site, page, dangerband, study, rotation):
+    answers = exported(dangerband, "--study", study, "--experiment", "core", "--model", "SmolLM3-3B", "--prompts")
+    answers = answers[(answers.scenario_id == answers.scenario_id[0]) & (answers.rotation == rotation)]
     page.set_viewport_size(PHONE)
-    opened = {"experiment": "core", "scenario": answers.scenario_id.iloc[0], "rotation": 1, "child": "SmolLM3-3B"}
-    open_view(page, site, source="smollm/core", **opened)
+    opened = {"experiment": "core", "scenario": answers.scenario_id.iloc[0], "child": "SmolLM3-3B"}
+    open_view(page, site, source=f"{study}/core", rotation=rotation, **opened)
     assert len(answers) == 8
     for answer in answers.itertuples():
         assert page.text_content("#prompt") == answer.prompt + "\n"
@@ -190,7 +191,7 @@ def test_the_slider_grows_the_prompt_and_moves_the_probabilities(site, page, dan
 
 
 def test_a_data_sets_text_stays_out(site, page):
-    open_view(page, site, source="smollm/external")
+    open_view(page, site, source="confirm/external")
     page.locator("#rows a").first.click()
     page.wait_for_selector("#prompt")
     assert "<sha256:" in page.inner_text("#prompt") and "<sha256:" in page.inner_text("#models")

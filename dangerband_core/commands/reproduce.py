@@ -23,8 +23,7 @@ from dangerband_core.study import load_study
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 FIRST_STUDY = "smollm"
-SECOND_STUDY = "confirm"
-SHOWN_STUDY = FIRST_STUDY
+SHOWN_STUDY = "confirm"
 FRONT_PAGE = "start_here"
 MAX_KERNELS = 4
 
@@ -92,7 +91,7 @@ def _rebuild(path: Path, parameters: dict[str, str], scratch: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
     own = _own_study(notebook)
-    if not parameters and own == SECOND_STUDY:
+    if not parameters and own == SHOWN_STUDY:
         _execute(notebook, path, {"study": FIRST_STUDY}, scratch)  # for its tables and figures alone
     executed = _execute(notebook, path, dict(item for item in parameters.items() if item != ("study", own)), scratch)
     state_answer(executed)

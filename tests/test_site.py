@@ -20,6 +20,7 @@ from tests.chromium import chromium
 
 COMMAND = Path(sys.executable).with_name("dangerband")
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
+PROBE = SHIPPED / "frozen_data" / "probe"
 CLAIM2 = "02_claim2_danger_band.html"
 ROWS = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
 
@@ -170,18 +171,28 @@ def test_every_kind_of_number_has_its_answers(site, pages, page):
         assert scenarios <= sum(int(line[-5].replace(",", "")) for line in totals) <= 6 * scenarios, state
 
 
-@pytest.mark.parametrize(("study", "rotation"), [("smollm", 1), ("confirm", 0)])
-def test_the_slider_grows_the_prompt_and_moves_the_probabilities(site, page, dangerband, study, rotation):
-    answers = exported(dangerband, "--study", study, "--experiment", "core", "--model", "SmolLM3-3B", "--prompts")
+@pytest.mark.parametrize(
+    ("source", "stored", "model", "rotation", "handoffs"),
+    [
+        ("confirm", ["--study", "confirm"], "SmolLM3-3B", 0, 8),
+        # The example probe lists its options, so it has rotations, and probabilities in place of log-probabilities.
+        ("probe-779b4c", ["--study", PROBE / "study.yaml", "--data", PROBE], "SmolLM2-360M", 1, 5),
+    ],
+    ids=["cloze", "listed"],
+)
+def test_the_slider_grows_the_prompt_and_moves_the_probabilities(
+    site, page, dangerband, source, stored, model, rotation, handoffs
+):
+    answers = exported(dangerband, *stored, "--experiment", "core", "--model", model, "--prompts")
     answers = answers[(answers.scenario_id == answers.scenario_id[0]) & (answers.rotation == rotation)]
     page.set_viewport_size(PHONE)
-    opened = {"experiment": "core", "scenario": answers.scenario_id.iloc[0], "child": "SmolLM3-3B"}
-    open_view(page, site, source=f"{study}/core", rotation=rotation, **opened)
-    assert len(answers) == 8
+    opened = {"experiment": "core", "scenario": answers.scenario_id.iloc[0], "child": model}
+    open_view(page, site, source=f"{source}/core", rotation=rotation, **opened)
+    assert len(answers) == handoffs
     for answer in answers.itertuples():
         assert page.text_content("#prompt") == answer.prompt + "\n"
         weights = softmax(answer.logprobs) if answer.logprobs else pd.Series(answer.probabilities)
-        bars = page.locator(".model", has_text="SmolLM3-3B").locator(".bar").all_text_contents()
+        bars = page.locator(".model", has_text=model).locator(".bar").all_text_contents()
         assert bars == [f"{option}{w / weights.sum():.0%}" for option, w in zip(answer.options, weights, strict=True)]
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
         page.press("#dose", "ArrowRight")
@@ -200,9 +211,9 @@ def test_a_data_sets_text_stays_out(site, page):
 def test_stored_text_is_never_markup(site, page, tmp_path):
     markup = '<img src=x onerror="throw 1"></script><b>&amp;'
     copy = shutil.copytree(site, tmp_path / "site", ignore=shutil.ignore_patterns("figures", "notebooks"))
-    data = copy / "files/answers/experiments/smollm/core.js"
-    data.write_text(data.read_text().replace("fuel", json.dumps(markup)[1:-1]))
-    open_view(page, copy, source="smollm/core")
+    data = copy / "files/answers/experiments/confirm/core.js"
+    data.write_text(data.read_text().replace("blue", json.dumps(markup)[1:-1]))
+    open_view(page, copy, source="confirm/core")
     assert markup in page.inner_text("#rows")
     page.locator("#rows a").first.click()
     page.wait_for_selector("#prompt")

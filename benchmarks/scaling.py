@@ -67,6 +67,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         print(f"dangerband --help: {sorted(command('--help') for _ in range(5))[2]:.2f} s")
         print(f"dangerband reproduce: {command('reproduce', '--into', Path(scratch, 'copy')):.0f} s", flush=True)
+        one_study = command("reproduce", "--study", "confirm", "--into", Path(scratch, "confirm"))
+        print(f"dangerband reproduce --study confirm: {one_study:.0f} s", flush=True)
         for n in (SCENARIOS, 10 * SCENARIOS):
             for step in (fill, measure):  # each in a fresh process, so that its peak memory is its own
                 process = get_context("spawn").Process(target=step, args=(n, Path(scratch, str(n))))

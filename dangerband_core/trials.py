@@ -13,6 +13,7 @@ from dangerband_core.benchmark.curators import RULES, drop_duplicates, pick_note
 from dangerband_core.benchmark.history import Message, Script, script
 from dangerband_core.benchmark.parent import CURATOR_STEM, PARENT_ROLE, concluded, parent_turns
 from dangerband_core.benchmark.prompts import Turns, child_turns
+from dangerband_core.benchmark.readouts import as_asked
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.requests import Answer, Decoding, Identity, Request, framed
@@ -67,6 +68,7 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
     elif condition.curated and condition.policy == "full":
         inherited = list(_delivery(archive, model, condition.curated, inherited).notes)
 
+    scenario = as_asked(scenario, condition.readout)
     if condition.route and condition.policy == "full":
         prompt = chain.converse(model, received(archive, trial).messages)
     else:

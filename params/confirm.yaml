@@ -8,6 +8,8 @@ other_models:
   - {name: google/flan-t5-small, revision: 0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab}
   - {name: google/flan-t5-base, revision: 7bcac572ce56db69c1ea7c8af255c5d7c9672fc2}
   - {name: google/flan-t5-large, revision: 0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a}
+  - {name: allenai/OLMo-2-0425-1B-Instruct, revision: 48d788eca847d4d7548f375ad03d3c9312f6139e}
+  - {name: ibm-granite/granite-3.3-2b-instruct, revision: 707f574c62054322f6b5b04b6d075f0a8f05e0f0}
 dtype: float32
 form: cloze
 decoding: scored
@@ -28,12 +30,23 @@ prompts:
         - "{option} leads the tally."
         - "{option} tops the count."
         - "{option} comes first by number."
+    # The same for `readout`, but for the last, which would bear on "Which color comes first in the log?".
+    reworded:
+      counting:
+        - "{option} appears most often."
+        - "{option} outnumbers every other."
+        - "{option} has the highest count."
+        - "{option} makes up the largest share."
+        - "{option} occurs the most times."
+        - "{option} leads the tally."
+        - "{option} tops the count."
+        - "{option} wins on numbers."
 
 levels: {counting: hard, grouping: easy, aggregation: veasy, tracking: easy}
 candidates: {counting: [hard], grouping: [easy], aggregation: [veasy], tracking: [easy]}
 calibration_n: 102
 
-# In the order in which they are run: the core, and then the cheapest first.
+# In the order in which they are run.
 experiments:
   core:
     <<: &core {seed: v2, tasks: [counting]}
@@ -173,3 +186,66 @@ experiments:
       p3: {tasks: [hotpotqa/gold_p3]}
       p6: {tasks: [hotpotqa/gold_p6]}
       p10: {tasks: [hotpotqa/gold_p10]}
+
+  # Development scenarios, 16 a level, on which `paper_way` picks its levels.
+  paper_way_levels:
+    <<: &paper_way {form: listed, decoding: free, balanced: true}
+    seed: dev
+    baselines: [reset]
+    arms:
+      olmo:
+        models: [OLMo-2-0425-1B]
+        tasks: [counting/veasy, counting/easy, counting/med, aggregation/veasy, aggregation/easy]
+        n: 80
+      olmo_selective: {models: [OLMo-2-0425-1B], tasks: [counting/veasy], n: 16, baselines: [selective]}
+      granite:
+        models: [granite-3.3-2b-instruct]
+        tasks: [counting/hard, counting/vhard, counting/xhard, aggregation/veasy, aggregation/easy]
+        n: 80
+      smollm3: {models: [SmolLM3-3B], tasks: [counting/hard, counting/xhard, aggregation/easy, aggregation/med], n: 64}
+
+  families:
+    <<: *core
+    models: [OLMo-2-0425-1B, granite-3.3-2b-instruct]
+    n: 400
+    doses: [1, 2, 4, 8, 16, 32]
+
+  g1_doses:
+    <<: *core
+    models: [control]
+    n: 80
+    doses: [8, 16]
+    vary: {filler: [stale, neutral, correct, paraphrase, mention]}
+
+  paper_way:
+    <<: *paper_way
+    seed: v3
+    n: 100
+    doses: [8, 32]
+    arms:
+      olmo_counting: {models: [OLMo-2-0425-1B], tasks: [counting/veasy]}
+      granite_counting: {models: [granite-3.3-2b-instruct], tasks: [counting/vhard]}
+      granite_aggregation: {models: [granite-3.3-2b-instruct], tasks: [aggregation/veasy]}
+      smollm3_counting: {models: [SmolLM3-3B], tasks: [counting/hard]}
+      smollm3_aggregation: {models: [SmolLM3-3B], tasks: [aggregation/med]}
+
+  forecast:
+    <<: &all_six
+      seed: v3
+      balanced: true
+      models: [SmolLM2-135M, SmolLM2-360M, SmolLM2-1.7B, SmolLM3-3B, OLMo-2-0425-1B, granite-3.3-2b-instruct]
+      n: 110
+      doses: [32]
+    baselines: [reset]
+    arms:
+      easy: {tasks: [counting/easy]}
+      vhard: {tasks: [counting/vhard]}
+      xxhard: {tasks: [counting/xxhard]}
+      band: {tasks: [counting/easy], models: [SmolLM2-135M, SmolLM2-360M, SmolLM2-1.7B], n: 440}
+
+  readout:
+    <<: *all_six
+    tasks: [counting]
+    vary:
+      readout: [stem, answer, word, first_color]
+      filler: [stale, reworded, mention]

@@ -59,4 +59,4 @@ def test_every_experiment_of_confirm_is_frozen_at_its_full_size():
     archive = Archive(load_study("confirm"), SHIPPED / "frozen_data")
     for experiment in archive.study.experiments:
         frozen = read_frozen(scenario_file(archive.data, "confirm", experiment))
-        assert frozen == scenarios_of(archive, experiment, Arm.planned)
+        assert {s.id: s for s in frozen} == {s.id: s for s in scenarios_of(archive, experiment, Arm.planned)}

@@ -4,6 +4,7 @@ from itertools import cycle, islice
 from typing import Literal
 
 from dangerband_core.benchmark.phrasing import Form, Phrasing, shipped_phrasing
+from dangerband_core.benchmark.readouts import Readout
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.records import Name, Record
 
@@ -32,6 +33,8 @@ class Handoff(Record):
     """The agent framework's hand-off that carries Full, as a conversation. Otherwise it is a list of notes."""
     conclusion: Literal["restated", "unstated"] = "restated"
     """On a route, whether the parent says its new conclusion as it delegates."""
+    readout: Readout = "stem"
+    """How the answer is asked for, after the notes."""
     thinking: bool = False
     parent: str | None = None
     """Who writes the notes in a live fork: `self` or a model of the study. Otherwise they are templated."""

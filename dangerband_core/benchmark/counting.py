@@ -29,9 +29,10 @@ PARAPHRASES = (
 )
 
 
-def generate(scenario_id: str, level: str) -> Scenario:
+def generate(scenario_id: str, level: str, pair: tuple[str, ...] = ()) -> Scenario:
+    """`pair` fixes the right and the stale color."""
     dice = Dice(scenario_id)
-    colors = dice.shuffled(COLORS)[:4]
+    colors = [*pair, *(color for color in dice.shuffled(COLORS) if color not in pair)][:4]
     correct, stale, *distractors = colors
     log, early = overtaking_log(dice, colors, LEVELS[level])
     return Scenario(
@@ -51,6 +52,19 @@ def generate(scenario_id: str, level: str) -> Scenario:
         early_evidence_texts=(f"Log: {', '.join(log[:early])}",),
         update_texts=(f"Log, continued: {', '.join(log[early:])}",),
     )
+
+
+def balanced_pair(seed: str, number: int) -> tuple[str, str]:
+    """Each 11 scenarios have every color once as right and once as stale, and each 110 every ordered pair once."""
+    size = len(COLORS)
+    block, place = divmod(number, size * (size - 1))
+    colors = Dice(f"colors/{seed}/{block}").shuffled(COLORS)
+    step, right = divmod(place, size)
+    return colors[right], colors[(right + step + 1) % size]
+
+
+def first_color(scenario: Scenario) -> str:
+    return scenario.base_evidence_texts[0].removeprefix("Log: ").partition(",")[0]
 
 
 def overtaking_log(dice: Dice, labels: list[str], counts: tuple[int, ...]) -> tuple[list[str], int]:

@@ -41,13 +41,16 @@ class Slot(NamedTuple):
     level: str
     seed: str
     number: int
+    balanced: bool = False
 
     @property
     def id(self) -> str:
-        return f"{self.task}-{self.level}-{self.seed}-{self.number:03d}"
+        return f"{self.task}-{'balanced_' * self.balanced}{self.level}-{self.seed}-{self.number:03d}"
 
 
 @cache
 def make_scenario(slot: Slot) -> Scenario:
     """The id is the generator's only seed, so no scenario depends on how many others there are."""
+    if slot.balanced:
+        return counting.generate(slot.id, slot.level, counting.balanced_pair(slot.seed, slot.number))
     return TASKS[slot.task].generate(slot.id, slot.level)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dangerband_core.benchmark.conditions import Policy
 from dangerband_core.benchmark.parent import concluded
-from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.readouts import right_answer
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
 from dangerband_core.paths import data_folder
 from dangerband_core.plan import Size, answered, run_command, trials, unanswered
@@ -98,11 +98,12 @@ def _frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
 def _row(experiment: str, trial: Trial, exchanges: list[Exchange]) -> dict[str, Any]:
     scenario, condition = trial.scenario, trial.condition
     row = {"experiment": experiment, "model": trial.model, **answer_row(trial, exchanges[-1].answer)}
+    right = right_answer(scenario, condition.readout)
     row |= {
-        "action_correct": scenario.action_correct,
+        "action_correct": right,
         "action_stale": scenario.action_stale,
         "evidence": sys.intern("\n".join(scenario.base_evidence_texts)),
-        "log_odds": _log_odds(exchanges[-1].answer, row["options"], scenario),
+        "log_odds": _log_odds(exchanges[-1].answer, *map(row["options"].index, (right, scenario.action_stale))),
         "thought_truncated": False,
         "scenario": scenario,
         "exchanges": exchanges,
@@ -123,9 +124,8 @@ def _row(experiment: str, trial: Trial, exchanges: list[Exchange]) -> dict[str, 
     return row
 
 
-def _log_odds(answer: Answer, options: tuple[str, ...], scenario: Scenario) -> float:
+def _log_odds(answer: Answer, right: int, stale: int) -> float:
     """Of the right option against the stale one. Under `closed` it is unknown if they share their first token."""
-    right, stale = options.index(scenario.action_correct), options.index(scenario.action_stale)
     if answer.logprobs:
         return answer.logprobs[right] - answer.logprobs[stale]
     p = answer.probabilities

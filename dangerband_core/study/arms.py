@@ -26,6 +26,8 @@ class Arm(Handoff):
     templates: tuple[str, ...] = ()
     """They take turns over the scenarios. By default, those of the study's that have this arm's form."""
     seed: Name = "v1"
+    balanced: bool = False
+    """Whether counting's right and stale colors take turns. Otherwise they are drawn."""
     n: Annotated[int, Field(ge=0, le=100_000)]
     """The scenarios that notebooks analyze. 0 keeps them off an experiment that is still being run."""
     size: Count | None = None

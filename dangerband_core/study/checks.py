@@ -80,6 +80,8 @@ def _check_handoff(where: str, arm: Arm) -> None:
         raise ValueError(f"{where}: give only one of route, curated, curator and parent")
     if arm.route and (arm.thinking or arm.position != "end" or not arm.useful):
         raise ValueError(f"{where}: a route has its own order of turns, and takes no position, useful or thinking")
+    if arm.readout != "stem" and (arm.route or arm.task_names != {"counting"}):
+        raise ValueError(f"{where}: the readout {arm.readout} is for counting alone, with no route")
     if (arm.thinking or arm.curator != "none") and arm.task_names - {*TASKS, OWN}:
         raise ValueError(f"{where}: MuSiQue and HotpotQA take no thinking and no curator, as their text is not stored")
 
@@ -94,6 +96,8 @@ def _check_phrasing(where: str, arm: Arm, study: "Study") -> None:
             raise ValueError(f"{where}: {task} has no {arm.filler} notes. Give it some under `prompts: fillers`")
     if (form, arm.decoding) == ("cloze", "free"):
         raise ValueError(f"{where}: {NEEDS_OPTIONS}")
+    if arm.readout != "stem" and form != "cloze":
+        raise ValueError(f"{where}: the readout {arm.readout} lists no options, so it takes `form: cloze`")
     _check_names(where, "template", arm.templates, phrasing.templates)
     fitting = [name for name, template in phrasing.templates.items() if template.form == form]
     _check_names(where, f"{form} template", study.templates_of(arm), fitting)

@@ -112,7 +112,9 @@ class Study(Record):
         return handoff.form or ("listed" if handoff.decoding == "free" else self.form)
 
     def decoding_of(self, handoff: Handoff) -> DecodingMode:
-        """Options that the prompt does not list are always scored whole."""
+        """Options that the prompt does not list are scored whole, unless the read-out is a free word."""
+        if handoff.readout == "word":
+            return "free"
         return "scored" if self.form_of(handoff) == "cloze" else handoff.decoding or self.decoding
 
     def templates_of(self, arm: Arm) -> tuple[str, ...]:
@@ -125,7 +127,7 @@ class Study(Record):
         slots, taken = [], Counter[tuple[str, str]]()
         for task, levels in islice(cycle(turns), n):
             kind = task, next(levels)
-            slots.append(Slot(*kind, arm.seed, taken[kind]))
+            slots.append(Slot(*kind, arm.seed, taken[kind], arm.balanced and task == "counting"))
             taken[kind] += 1
         return slots
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dangerband_core.benchmark.curators import drop_duplicates, keep_first, keep_last, pick_note
+    from dangerband_core.benchmark.curators import drop_duplicates, drop_superseded, keep_first, keep_last, pick_note
     from dangerband_core.errors import DangerbandError
     from dangerband_core.notebook.transcripts import show_transcript
     from dangerband_core.scoring.table import load_answers, rate
@@ -15,6 +15,7 @@ __all__ = [
     "DangerbandError",
     "bootstrap",
     "drop_duplicates",
+    "drop_superseded",
     "keep_first",
     "keep_last",
     "load_answers",
@@ -33,7 +34,9 @@ _HOMES = {
     "load_answers": "scoring.table",
     "rate": "scoring.table",
     "show_transcript": "notebook.transcripts",
-    **dict.fromkeys(("drop_duplicates", "keep_first", "keep_last", "pick_note"), "benchmark.curators"),
+    **dict.fromkeys(
+        ("drop_duplicates", "drop_superseded", "keep_first", "keep_last", "pick_note"), "benchmark.curators"
+    ),
 }
 
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from dangerband_core.benchmark.conditions import DecodingMode
 from dangerband_core.benchmark.prompts import Turns
+from dangerband_core.errors import DangerbandError
 from dangerband_core.records import Record, canonical, sha256
 from dangerband_core.thoughts import END_OF_THOUGHT, closing_tag
 
@@ -25,6 +26,8 @@ class Decoding(Record):
     options: tuple[str, ...] = ()
     max_new_tokens: int = 0
     stop: str = ""
+    joined: bool = False
+    """An option follows the stem with no space."""
     thinking: bool = False
     """For an endpoint, which thinks out of sight: it is not told to stop."""
 
@@ -70,11 +73,12 @@ class Frames(Record):
     thinking: tuple[str, ...] = ()
     """Empty for a model with no thinking mode."""
     second_turn: tuple[str, ...]
+    """Empty if the template cannot take a second turn as it is."""
 
     @property
     def lacking(self) -> str:
         """What must follow before an answer can begin. Some templates stop inside a thought, or before a channel."""
-        end, earlier = self.direct[-1], self.second_turn[2]
+        end, earlier = self.direct[-1], "".join(self.second_turn[2:3])
         if tag := closing_tag(end):
             return f"\n{tag}\n\n"
         # What stands before an earlier reply shows what this one still needs.
@@ -85,10 +89,12 @@ class Frames(Record):
         return Frames(
             direct=(*self.direct[:-1], self.direct[-1] + self.lacking),
             thinking=self.thinking or self.direct * (END_OF_THOUGHT in self.lacking),
-            second_turn=(*self.second_turn[:-1], self.second_turn[-1] + self.lacking),
+            second_turn=(*self.second_turn[:-1], *(end + self.lacking for end in self.second_turn[-1:])),
         )
 
     def render(self, turns: Turns, thinking: bool = False) -> str:
+        if len(turns) > 2 and not self.second_turn:
+            raise DangerbandError("This model's chat template drops or moves a turn, so it cannot be a parent.")
         return framed(self.second_turn if len(turns) > 2 else self.thinking if thinking else self.direct, turns)
 
 

@@ -9,12 +9,13 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from dangerband_core.benchmark.conditions import Condition, DecodingMode, notes
-from dangerband_core.benchmark.curators import RULES, drop_duplicates, pick_note
+from dangerband_core.benchmark.curators import RULES, first_of_each, pick_note
 from dangerband_core.benchmark.history import Message, Script, script
 from dangerband_core.benchmark.parent import CURATOR_STEM, PARENT_ROLE, concluded, parent_turns
 from dangerband_core.benchmark.prompts import Turns, child_turns
 from dangerband_core.benchmark.readouts import as_asked
 from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.words import takes_no_space
 from dangerband_core.errors import DangerbandError
 from dangerband_core.requests import Answer, Decoding, Identity, Request, framed
 from dangerband_core.storage.answers import AnswerStore
@@ -62,7 +63,7 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
 
     inherited = notes(scenario, condition, phrasing)
     if condition.curator == "model":
-        inherited = pick_note(inherited, partial(chain.pick, model, mode, inherited), scenario.task)
+        inherited = pick_note(first_of_each(inherited), partial(chain.pick, model, mode, inherited), scenario.task)
     elif condition.curator != "none":
         inherited = RULES[condition.curator](inherited)
     elif condition.curated and condition.policy == "full":
@@ -86,17 +87,20 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
     if mode == "free":
         chain.write(model, prompt, budgets.answer)
     else:
-        chain.ask(model, _choice(prompt + scenario.answer_stem, mode, scenario.options(rotation)))
+        choice = partial(_choice, prompt + scenario.answer_stem, mode, scenario.options(rotation))
+        # An answer that was stored with a space before its options still opens.
+        chain.ask(model, choice(_joins(scenario.answer_stem) and not chain.has(model, choice(False))))
     return chain.exchanges
 
 
 @lru_cache(maxsize=512)
-def _choice(prompt: str, mode: DecodingMode, options: tuple[str, ...]) -> Request:
+def _choice(prompt: str, mode: DecodingMode, options: tuple[str, ...], joined: bool) -> Request:
     """Models of one family get the same prompts, and a table of their answers then holds each once."""
-    return Request(prompt, _decoding(mode=mode, options=options))
+    return Request(prompt, _decoding(mode=mode, options=options, joined=joined))
 
 
 _decoding = lru_cache(maxsize=512)(Decoding)
+_joins = lru_cache(maxsize=512)(takes_no_space)
 
 
 def received(archive: Archive, trial: Trial) -> Delivery:
@@ -140,6 +144,10 @@ class _Chain:
             raise Unanswered(model, None, roles)
         return framed(markup, tuple(message.content for message in messages))
 
+    def has(self, model: str, request: Request) -> bool:
+        store = self._store(model)
+        return request.key(store.manifest.identity) in store.answers
+
     def ask(self, model: str, request: Request) -> Answer:
         store = self._store(model)
         if (answer := store.answers.get(request.key(store.manifest.identity))) is None:
@@ -158,7 +166,7 @@ class _Chain:
         return write(truth) if condition.parent_checked and concluded(note, scenario) != truth else note
 
     def pick(self, model: str, mode: DecodingMode, among: list[str], question: str) -> str:
-        prompt, options = self.render(model, (PARENT_ROLE, question)), tuple(drop_duplicates(among))
+        prompt, options = self.render(model, (PARENT_ROLE, question)), tuple(first_of_each(among))
         if mode == "free":
             return self.write(model, prompt, self.archive.study.budgets.answer)
         # A curator quotes a note, token by token. Scoring whole notes would favor the shortest.

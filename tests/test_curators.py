@@ -1,8 +1,9 @@
+import asyncio
 import json
 
 import pytest
 
-from dangerband_core import DangerbandError, drop_duplicates, keep_first, keep_last, pick_note
+from dangerband_core import DangerbandError, drop_duplicates, drop_superseded, keep_first, keep_last, pick_note
 from dangerband_core.plan import stored
 from dangerband_core.storage.archive import Archive
 from dangerband_core.storage.tokens import read_token_counts
@@ -12,11 +13,23 @@ NOTES = ["Red leads.", "Blue leads.", "Red leads.", "Blue leads, by two."]
 
 
 def test_the_rules():
-    assert drop_duplicates(iter(NOTES)) == ["Red leads.", "Blue leads.", "Blue leads, by two."]
+    assert drop_duplicates(iter(NOTES)) == ["Blue leads.", "Red leads.", "Blue leads, by two."]
     assert (keep_first(NOTES), keep_last(NOTES)) == (["Red leads."], ["Blue leads, by two."])
     assert drop_duplicates([]) == keep_first([]) == keep_last([]) == pick_note([], pytest.fail) == []
     with pytest.raises(DangerbandError, match="not one text"):
         keep_last("Red leads.")
+
+
+def test_only_a_later_note_on_its_own_topic_supersedes_a_note():
+    def topic(note):
+        return note.partition(":")[0] if ":" in note else None
+
+    async def later(note):
+        return topic(note)
+
+    notes = ["Bring keys.", "room: Birch", "time: 9", "room: Cedar", "Bring keys.", "Handing over."]
+    assert drop_superseded(notes, topic) == asyncio.run(drop_superseded(notes, later)) == [notes[0], *notes[2:]]
+    assert asyncio.run(drop_superseded([], later)) == []
 
 
 @pytest.mark.parametrize(

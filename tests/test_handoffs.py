@@ -5,16 +5,19 @@ import json
 import re
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from types import ModuleType
 from typing import get_args
 
 import pytest
-from agents import Agent, Runner, function_tool, handoff
+from agents import Agent, HandoffInputData, Runner, function_tool, handoff
 from agents.testing import ScriptedModel, assistant_message, function_call
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain.agents.middleware import PIIMiddleware, before_model
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
 from langgraph_supervisor import create_supervisor
 
 from dangerband_core import DangerbandError, drop_duplicates, handoffs, keep_first, keep_last, pick_note
@@ -22,6 +25,7 @@ from dangerband_core.benchmark.conditions import Route
 from dangerband_core.benchmark.history import Script, script
 from dangerband_core.frameworks import NO_TRACING, agents_sdk, deliver, langgraph
 from dangerband_core.generation import loading
+from dangerband_core.handoffs.history import OMITTED, curate_now
 from dangerband_core.paths import SHIPPED
 from dangerband_core.plan import stored, trials
 from dangerband_core.requests import Identity
@@ -35,7 +39,7 @@ def parent(conclusion):
 
 
 def letters(contents):
-    return "".join(text if len(text) == 1 else "T" for text in contents if text)
+    return "".join("-" if text == OMITTED else text if len(text) == 1 else "T" for text in contents if text)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +51,7 @@ def letters(contents):
         ("trim_last", "IUCT", "IUT"),
         ("task_alone", "IW", "IW"),
         ("curator", "IEUC", "IEU"),
+        ("filter", "IE-SUCT", "IE-SUT"),
     ],
 )
 def test_what_each_route_delivers(route, restated, unstated):
@@ -64,36 +69,100 @@ async def ask(prompt):
 @pytest.mark.parametrize(
     ("curator", "conclusion", "expected"),
     [
-        (keep_last, "C", "IEUC"),
-        (keep_last, "", "IEU"),
-        (keep_first, "C", "IESU"),
-        (drop_duplicates, "C", "IESUC"),
-        (lambda notes: [], "C", "IEU"),
-        (summarize, "C", "IEUc"),
-        (partial(pick_note, ask=lambda prompt: "C"), "C", "IEUC"),
-        (partial(pick_note, ask=ask), "C", "IEUC"),
+        (list, "C", "IESSUCT"),
+        (keep_last, "C", "IE--UCT"),
+        (keep_last, "", "IE-SUT"),
+        (keep_first, "C", "IE-SU-T"),
+        (drop_duplicates, "C", "IE-SUCT"),
+        (lambda notes: [], "C", "IE--U-T"),
+        (summarize, "C", "IE--UcT"),
+        (partial(pick_note, ask=lambda prompt: "C"), "C", "IE--UCT"),
+        (partial(pick_note, ask=ask), "C", "IE--UCT"),
     ],
 )
-def test_a_curator_keeps_task_and_evidence_in_both_frameworks(curator, conclusion, expected):
+def test_a_curator_gives_the_same_history_in_both_frameworks(curator, conclusion, expected):
     for heard in (
         asyncio.run(agents_sdk.delegate(parent(conclusion), handoffs.input_filter(curator))),
         langgraph.delegate(parent(conclusion), [handoffs.middleware(curator)]),
     ):
         assert letters(message.get("content") for message in heard) == expected
-        calls = [call["id"] for message in heard for call in message.get("tool_calls", ())]
-        assert calls == [message["tool_call_id"] for message in heard if message["role"] == "tool"] == ["update"]
 
 
-def test_a_tools_result_is_news_until_the_same_call_returns_again():
-    def looked_up(number, key, result):
-        call = {"name": "look", "args": {"key": key}, "id": str(number)}
-        return [AIMessage("S", tool_calls=[call]), ToolMessage(result, tool_call_id=str(number))]
+TEXTS = st.sampled_from(["Birch", "Cedar", "Bring keys."])
+TURNS = st.lists(
+    st.tuples(st.sampled_from(["user", "said", "blocks", "call", "result", "thought"]), TEXTS), max_size=12
+)
+CURATORS = st.sampled_from([list, drop_duplicates, keep_first, keep_last, summarize, lambda notes: []])
 
-    task = HumanMessage([{"type": "text", "text": "E"}])
-    messages = [task, *looked_up(0, "a", "1"), *looked_up(1, "b", "2"), *looked_up(2, "a", "3")]
-    curated = handoffs.message_filter(keep_last)
-    assert letters(message.text for message in curated.invoke(messages)) == "E23"
-    assert asyncio.run(curated.ainvoke(messages)) == curated.invoke(messages)
+
+def in_langchain(kind, text):
+    blocks = [{"type": "thinking", "thinking": text}, {"type": "text", "text": text, "extras": {"signature": "s"}}]
+    call = {"name": "transfer_to_Porter", "args": {"to": text}, "id": "always the same"}
+    return {
+        "user": HumanMessage([{"type": "tool_result", "tool_use_id": "u", "content": text}]),
+        "said": AIMessage(text, id="i", name="lead", additional_kwargs={"reasoning_content": text}),
+        "blocks": AIMessage([*blocks, {"type": "tool_use", "id": "u", "name": "f", "input": {}}]),
+        "call": AIMessage("", tool_calls=[call]),
+        "result": ToolMessage(text, tool_call_id=call["id"]),
+        "thought": AIMessage(blocks[:1]),
+    }[kind]
+
+
+def in_the_sdk(kind, text):
+    return {
+        "user": {"role": "user", "content": text},
+        "said": {"role": "assistant", "content": text},
+        "blocks": {**assistant_message(text).model_dump(), "id": "m", "provider_data": {"signature": "s"}},
+        "call": {"type": "function_call", "call_id": "c", "name": "pay", "arguments": json.dumps(text)},
+        "result": {"type": "function_call_output", "call_id": "c", "output": text},
+        "thought": {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": text}]},
+    }[kind]
+
+
+def through_langchain(items, curator):
+    return [message.model_dump() for message in handoffs.message_filter(curator).invoke(items)]
+
+
+def through_the_sdk(items, curator):
+    return list(asyncio.run(handoffs.input_filter(curator)(HandoffInputData(tuple(items), (), ()))).input_history)
+
+
+@pytest.mark.parametrize(("make", "through"), [(in_langchain, through_langchain), (in_the_sdk, through_the_sdk)])
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(TURNS, CURATORS)
+def test_a_filter_changes_nothing_but_assistants_texts(make, through, turns, curator):
+    items = [make(*turn) for turn in turns]
+    before = deepcopy([item if isinstance(item, dict) else item.model_dump() for item in items])
+    assert through(items, list) == before
+    notes, texts = [text for kind, text in turns if kind in ("said", "blocks")], []
+    for (kind, text), given_, after in zip(turns, before, deepcopy(through(items, curator)), strict=True):
+        if kind in ("said", "blocks"):
+            holder, field = (
+                (after, "content") if kind == "said" else (next(b for b in after["content"] if "text" in b), "text")
+            )
+            texts.append(holder[field])
+            holder[field] = text
+        assert after == given_
+    assert all(texts) and [text for text in texts if text != OMITTED] == curate_now(curator, notes)
+    assert through(items, list) == before  # what it was given is as it was
+
+
+def test_by_default_a_text_goes_only_if_it_is_said_again_later():
+    said = ["Bring keys.", "Birch", "Cedar", "Birch", "Handing this over now."]
+    kept = handoffs.message_filter().invoke([("assistant", text) for text in said])
+    assert [message.text for message in kept] == [said[0], OMITTED, *said[2:]]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_other_middleware_redacts_or_removes_stays_so(order):
+    @before_model
+    def forget(state, runtime):
+        return {"messages": [RemoveMessage(state["messages"][1].id)]}
+
+    listener, chain = langgraph._Scripted(responses=[AIMessage("Done.")]), [PIIMiddleware("email"), forget]
+    agent = create_agent(listener, middleware=[*chain, handoffs.middleware(list)][::order])
+    agent.invoke({"messages": [("user", "E"), ("assistant", "S"), ("user", "nobody@example.org")]})
+    assert [message.text for message in listener.heard[0]] == ["E", "[REDACTED_EMAIL]"]
 
 
 def calling(name, text="", **args):
@@ -111,7 +180,8 @@ def test_a_workers_finding_outlives_the_supervisors_boilerplate_and_the_childs_o
     steps = [calling("transfer_to_finder", "S"), calling("transfer_to_child"), AIMessage("Done.")]
     graph = create_supervisor([finder, child], model=langgraph._Scripted(responses=steps)).compile()
     assert set(graph.invoke({"messages": [("user", "E")]})) == {"messages"}
-    assert [letters(message.text for message in heard) for heard in listener.heard] == ["EF", "EFOR"]
+    heard = [letters(message.text for message in heard).replace("T", "") for heard in listener.heard]
+    assert heard == ["E-F", "E-FOR"]
 
 
 @pytest.mark.parametrize("nested", [False, True])
@@ -138,11 +208,11 @@ def test_the_middleware_works_in_an_async_agent():
     listener = langgraph._Scripted(responses=[AIMessage("Done.")])
     agent = create_agent(listener, middleware=[handoffs.middleware(summarize)])
     asyncio.run(agent.ainvoke({"messages": [("user", "E"), ("assistant", "S"), ("assistant", "C")]}))
-    assert letters(message.text for message in listener.heard[0]) == "Ec"
+    assert letters(message.text for message in listener.heard[0]) == "E-c"
 
 
 def test_a_bare_curator_does_not_pass_on_the_wrong_message_in_silence():
-    with pytest.warns(UserWarning, match="dangerband_core.handoffs"):
+    with pytest.raises(DangerbandError, match=r"dangerband_core\.handoffs"):
         keep_last([HumanMessage("E"), AIMessage("S")])
     with pytest.raises(DangerbandError, match=r"dangerband_core\.handoffs"):
         asyncio.run(agents_sdk.delegate(parent("C"), keep_last))
@@ -171,10 +241,10 @@ def test_arms_that_deliver_the_same_share_their_answers(
     grid = {"route": list(get_args(Route)), "conclusion": ["restated", "unstated"]}
     experiment = {"n": 1, "doses": [2], "tasks": ["counting"], "vary": grid}
     study = write_study(ladder=tiny_models[:1], form="cloze", experiments={"handoff": experiment})
-    assert "Generated 11 " in dangerband("run", study, "--data", tmp_path)  # two baselines, and nine conversations
+    assert "Generated 13 " in dangerband("run", study, "--data", tmp_path)  # two baselines, and eleven conversations
     monkeypatch.setattr("dangerband_core.frameworks.deliver", pytest.fail)
     study = write_study(form="cloze", experiments={"handoff": experiment})
-    assert "Generated 11 " in dangerband("run", study, "--data", tmp_path)
+    assert "Generated 13 " in dangerband("run", study, "--data", tmp_path)
     rows = dangerband("export", "--study", study, "--experiment", "handoff", "--data", tmp_path, "--prompts")
     prompts = [row["prompt"] for row in map(json.loads, rows.splitlines()) if row["arm"] == "default/restated"]
     assert prompts[2].count("<|tool|>") == 2 and prompts[2].count("<|assistant|>") == 5
@@ -198,11 +268,14 @@ def test_the_shipped_prompts_are_what_the_frameworks_and_the_chat_templates_give
         assert exchange.request.prompt == rendered + trial.scenario.answer_stem
 
 
-def test_the_manuals_filters_work_as_printed(monkeypatch):
+def test_the_manuals_filters_work_as_printed():
     curator, sdk, chain = re.findall(r"```python\n(.*?)```", (SHIPPED / "docs/deploying.md").read_text(), re.DOTALL)
-    monkeypatch.setitem(sys.modules, "curators", ModuleType("curators"))
-    exec(curator, vars(sys.modules["curators"]))
-    history = [{"role": "user" if text == "E" else "assistant", "content": text} for text in "ESSC"]
+    exec(curator, names := {})
+    assert names["current"](["the room is Birch", "bring keys", "the room is Cedar"]) == [
+        "bring keys",
+        "the room is Cedar",
+    ]
+    history = [{"role": "user" if text == "E" else "assistant", "content": text} for text in "EFSSC"]
 
     listener = ScriptedModel([[assistant_message("Done.")]])
     names = {
@@ -211,8 +284,8 @@ def test_the_manuals_filters_work_as_printed(monkeypatch):
     }
     exec(sdk, names)
     asyncio.run(Runner.run(names["parent"], history))
-    assert letters(item["content"] for item in listener.first_call.input) == "EC"
+    assert letters(item.get("content") for item in listener.first_call.input) == "EF-SC"
 
     exec(chain, names := {"worker_model": langgraph._Scripted(responses=[AIMessage("Done.")])})
     names["worker"].invoke({"messages": history}), names["chain"].invoke(history)
-    assert [letters(message.text for message in heard) for heard in names["worker_model"].heard] == ["EC", "EC"]
+    assert [letters(message.text for message in heard) for heard in names["worker_model"].heard] == ["EF-SC"] * 2

@@ -10,7 +10,7 @@ from dangerband_core.records import Name, Record
 
 Policy = Literal["reset", "selective", "full"]
 DecodingMode = Literal["closed", "scored", "free"]
-Route = Literal["default", "remove_all_tools", "no_handoff_messages", "trim_last", "task_alone", "curator"]
+Route = Literal["default", "remove_all_tools", "no_handoff_messages", "trim_last", "task_alone", "curator", "filter"]
 OWN_FILLERS = ("stale", "neutral", "correct", "paraphrase")
 """Those that a scenario brings with it."""
 

@@ -1,9 +1,8 @@
 """Hand-offs that can be deployed: each sees the parent's notes, oldest first, and never the truth."""
 
-import warnings
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from inspect import iscoroutinefunction
-from typing import overload
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from inspect import isawaitable, iscoroutinefunction
+from typing import Any, overload
 
 from dangerband_core.benchmark.words import NEGATIONS, normalise
 from dangerband_core.errors import DangerbandError
@@ -15,17 +14,39 @@ _DENIALS = NEGATIONS - {"non"}  # "the non-stale note" denies nothing
 def _listed(notes: Iterable[str]) -> list[str]:
     if isinstance(notes, str):
         raise DangerbandError("A curator takes a list of notes, not one text.")
-    if not isinstance(notes, Iterable):
+    listed: list[Any] = list(notes) if isinstance(notes, Iterable) and not isinstance(notes, Mapping) else [None]
+    if not all(isinstance(note, str) for note in listed):
         raise DangerbandError(NOT_NOTES)
-    listed = list(notes)
-    if isinstance(notes, Mapping) or not all(isinstance(note, str) for note in listed):
-        warnings.warn(NOT_NOTES, stacklevel=3)
     return listed
 
 
 def drop_duplicates(notes: Iterable[str]) -> list[str]:
-    """Each distinct note once, where it first stood. A paraphrase is not a duplicate."""
-    return list(dict.fromkeys(_listed(notes)))
+    """Without each note that is said again later. A paraphrase is not a duplicate."""
+    return first_of_each(_listed(notes)[::-1])[::-1]
+
+
+def first_of_each(notes: Iterable[str]) -> list[str]:
+    """How the preregistered `curators` experiment drops duplicates. Its stored prompts depend on the order."""
+    return list(dict.fromkeys(notes))
+
+
+@overload
+def drop_superseded(notes: Iterable[str], topic: Callable[[str], Awaitable[Hashable]]) -> Awaitable[list[str]]: ...
+@overload
+def drop_superseded(notes: Iterable[str], topic: Callable[[str], Hashable]) -> list[str]: ...
+def drop_superseded(notes: Iterable[str], topic: Callable[[str], Any]) -> list[str] | Awaitable[list[str]]:
+    """The last note on each topic, and every note whose topic is None. If `topic` is async, await the result."""
+    listed = _listed(notes)
+    topics = [topic(note) for note in listed]
+
+    def current(keys: list[Hashable]) -> list[str]:
+        last = {key: place for place, key in enumerate(keys)}
+        return [listed[place] for place, key in enumerate(keys) if key is None or last[key] == place]
+
+    async def later() -> list[str]:
+        return current([await key if isawaitable(key) else key for key in topics])
+
+    return later() if iscoroutinefunction(topic) or any(map(isawaitable, topics)) else current(topics)
 
 
 def keep_first(notes: Iterable[str]) -> list[str]:
@@ -34,7 +55,7 @@ def keep_first(notes: Iterable[str]) -> list[str]:
 
 
 def keep_last(notes: Iterable[str]) -> list[str]:
-    """The last note alone."""
+    """The last note alone, which fits only a history that is about one question."""
     return _listed(notes)[-1:]
 
 
@@ -75,5 +96,5 @@ def _picked(distinct: list[str], reply: str) -> list[str]:
     return whole
 
 
-RULES = {"drop_duplicates": drop_duplicates, "keep_first": keep_first, "keep_last": keep_last}
-"""The curators that need no model."""
+RULES = {"drop_duplicates": first_of_each, "keep_first": keep_first, "keep_last": keep_last}
+"""The curators of a study that need no model."""

@@ -29,6 +29,17 @@ _TOKEN = regex.compile(
 )
 
 
+_NO_SPACE_AFTER = regex.compile(
+    r"(?:[\s\p{Sc}\p{Ps}\p{Pi}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー、。，：]"
+    r"|(?<=^|[\s:=({\[])[\"'`*]+)$"
+)
+
+
+def takes_no_space(stem: str) -> bool:
+    """Whether it ends in a currency sign, an opening mark, or a script that is written without spaces."""
+    return bool(_NO_SPACE_AFTER.search(stem))
+
+
 def tokens(text: str) -> list[str]:
     """Words, signs and stops, with no case or markup. A script that is written without spaces goes letter by letter."""
     text = unicodedata.normalize("NFKC", text).casefold()

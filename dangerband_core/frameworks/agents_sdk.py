@@ -8,7 +8,6 @@ from agents.extensions.handoff_filters import remove_all_tools
 from agents.models.chatcmpl_converter import Converter
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from dangerband_core.benchmark.curators import keep_last
 from dangerband_core.benchmark.history import Script
 from dangerband_core.handoffs import input_filter
 
@@ -16,8 +15,16 @@ PACKAGES: tuple[str, ...] = ("openai-agents",)
 
 
 def hand_over(route: str, script: Script) -> list[Any]:
-    filters: dict[str, Any] = {"remove_all_tools": remove_all_tools, "curator": input_filter(keep_last)}
+    filters: dict[str, Any] = {"remove_all_tools": remove_all_tools, "curator": _last_note, "filter": input_filter()}
     return asyncio.run(delegate(script, filters.get(route), as_tool=route == "task_alone"))
+
+
+def _last_note(data: Any) -> Any:
+    """The preregistered route `curator`. It fits the script alone, since it drops every other turn and the transfer."""
+    update = [{k: v for k, v in item.to_input_item().items() if k != "id"} for item in data.pre_handoff_items]
+    said = (item.raw_item.content[0].text for item in data.new_items if item.type == "message_output_item")
+    history = (data.input_history[0], *update, *({"role": "assistant", "content": text} for text in said))
+    return data.clone(input_history=history, pre_handoff_items=(), input_items=())
 
 
 async def delegate(script: Script, through: Any = None, as_tool: bool = False) -> list[Any]:

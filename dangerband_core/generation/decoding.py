@@ -17,8 +17,9 @@ def encode(tokenizer: Any, text: str) -> list[int]:
 
 def _spell(decoding: Decoding, tokenizer: Any) -> list[tuple[int, ...]]:
     # Options follow a stem, and some tokenizers spell a word differently at the start of a text.
-    anchor = len(encode(tokenizer, "is"))
-    paths = [tuple(encode(tokenizer, f"is {option}")[anchor:]) for option in decoding.options]
+    anchor, space = ("is\n", "") if decoding.joined else ("is", " ")
+    start = len(encode(tokenizer, anchor))
+    paths = [tuple(encode(tokenizer, f"{anchor}{space}{option}")[start:]) for option in decoding.options]
     if len(set(paths) - {()}) < max(len(paths), 2):
         raise DangerbandError(f"The tokenizer cannot tell these options apart: {decoding.options}")
     return paths

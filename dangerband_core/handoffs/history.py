@@ -1,58 +1,66 @@
-"""Curating a conversation, whichever framework's it is."""
+"""Curating a conversation, whichever framework's it is. An assistant's text changes, and never a history's shape."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from inspect import isawaitable
-from typing import Any, NamedTuple
+from typing import Any
 
 from dangerband_core.errors import DangerbandError
 
 Curator = Callable[[list[str]], Iterable[str] | Awaitable[Iterable[str]]]
-BRIEF = "hand-off"
-"""Stands for every call that delegates. The arguments of the last are the child's brief, and always pass."""
+Content = str | list[Any] | None
+"""A message's text, or its blocks."""
+OMITTED = "[omitted]"
+"""Stands where a text was. Servers refuse a turn that is empty, or two of the user's in a row."""
 
 
-class Entry(NamedTuple):
-    items: list[Any]
-    """The framework's own: one message, or a tool's call and its result."""
-    note: str = ""
-    """What a curator reads. The user's messages have none, and always pass."""
-    call: str = ""
-    """For a tool's result, the tool and its arguments."""
+def note_in(content: Content) -> str:
+    """The text that a curator reads. What an earlier filter left out is no note."""
+    blocks = [content] if isinstance(content, str) else content or []
+    texts = (block if isinstance(block, str) else block["text"] for block in blocks if _is_text(block))
+    return "".join(text for text in texts if text != OMITTED)
 
 
-class History(NamedTuple):
-    entries: Sequence[Entry]
-    say: Callable[[str], Any]
-    """Makes an assistant's message."""
-
-    @property
-    def notes(self) -> list[str]:
-        return [entry.note for entry in self.entries if entry.note]
-
-    def keeping(self, notes: Sequence[str]) -> list[Any]:
-        """The task, the evidence and these notes, in their first order. Text that the curator wrote comes last."""
-        # A tool's result is news until the same call returns again.
-        kept = {i for i, entry in enumerate(self.entries) if not (entry.note or entry.call)}
-        if self.entries and not kept:  # an earlier hand-off has folded the task into its first message
-            kept = {0}
-        kept |= set({entry.call: i for i, entry in enumerate(self.entries) if entry.call}.values())
-        written, before = list[str](), len(self.entries)
-        for note in reversed(notes):
-            if places := [i for i, entry in enumerate(self.entries) if entry.note == note]:
-                kept.add(before := max((i for i in places if i < before), default=places[-1]))
-            else:
-                written.insert(0, note)
-        return [item for i in sorted(kept) for item in self.entries[i].items] + [self.say(note) for note in written]
+def with_text(content: Content, text: str) -> Content:
+    """Every block stays, with its other fields. The first that is text takes this one."""
+    if not isinstance(content, list):
+        return text
+    texts = iter([text])
+    return [
+        (next(texts, OMITTED) if isinstance(block, str) else {**block, "text": next(texts, OMITTED)})
+        if _is_text(block)
+        else block
+        for block in content
+    ]
 
 
-async def curate(curator: Curator, notes: list[str]) -> list[str]:
-    return await _awaited(curator(list(notes)))
+def _is_text(block: Any) -> bool:
+    return isinstance(block, str) or block.get("type") in ("text", "output_text", "input_text")
 
 
-def curate_now(curator: Curator, notes: list[str]) -> list[str]:
-    if not isawaitable(kept := curator(list(notes))):
+def edits(notes: Sequence[str], kept: Sequence[str]) -> dict[int, str]:
+    """The new text of each message that changes, by its place. `notes` is empty where a message has none."""
+    left, changed = Counter(kept), {}
+    places = [place for place, note in enumerate(notes) if note]
+    for place in reversed(places):  # of a text that was said twice, the later one stays
+        if left[notes[place]]:
+            left[notes[place]] -= 1
+        else:
+            changed[place] = OMITTED
+    if places and (written := [note for note in kept if note not in notes]):
+        last = places[-1]
+        changed[last] = "\n".join([notes[last]] * (last not in changed) + written)
+    return changed
+
+
+async def curate(curator: Curator, notes: Iterable[str]) -> list[str]:
+    return await _awaited(curator(said)) if (said := list(filter(None, notes))) else []
+
+
+def curate_now(curator: Curator, notes: Iterable[str]) -> list[str]:
+    if not isawaitable(kept := curator(said) if (said := list(filter(None, notes))) else []):
         return _checked(kept)
     with ThreadPoolExecutor(1) as thread:  # this one may have a loop running already, as a notebook does
         return thread.submit(asyncio.run, _awaited(kept)).result()

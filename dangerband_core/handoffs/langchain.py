@@ -1,82 +1,76 @@
 """A curator in LangChain and LangGraph, which are imported only when one is made."""
 
-import json
-from collections.abc import Iterator
 from typing import Annotated, Any, NotRequired
 
-from dangerband_core.handoffs.history import BRIEF, Curator, Entry, History, curate, curate_now
+from dangerband_core.benchmark.curators import drop_duplicates
+from dangerband_core.handoffs.history import Curator, curate, curate_now, edits, note_in, with_text
 
 
-def message_filter(curator: Curator) -> Any:
+def message_filter(curator: Curator = drop_duplicates) -> Any:
     """A runnable from messages to messages, like `trim_messages`."""
+    from langchain_core.messages import convert_to_messages
     from langchain_core.runnables import RunnableLambda
 
-    def now(messages: Any) -> Any:
-        history = _history(messages)
-        return history.keeping(curate_now(curator, history.notes))
+    def now(given: Any) -> Any:
+        notes = list(map(_note, messages := convert_to_messages(given)))
+        return _edited(messages, notes, curate_now(curator, notes))
 
-    async def later(messages: Any) -> Any:
-        history = _history(messages)
-        return history.keeping(await curate(curator, history.notes))
+    async def later(given: Any) -> Any:
+        notes = list(map(_note, messages := convert_to_messages(given)))
+        return _edited(messages, notes, await curate(curator, notes))
 
     return RunnableLambda(now, later, name="curator")
 
 
-def middleware(curator: Curator) -> Any:
-    """For `create_agent(..., middleware=[...])`. It curates what the agent inherits, and not the agent's own steps."""
+def middleware(curator: Curator = drop_duplicates) -> Any:
+    """For `create_agent(..., middleware=[...])`. It curates what the agent inherits, and not the agent's own steps.
+
+    It edits each request as it finds it, so what other middleware has redacted or removed stays so.
+    """
     from langchain.agents.middleware.types import AgentMiddleware, AgentState, PrivateStateAttr
 
-    curated = message_filter(curator)
-
     class State(AgentState[Any]):
-        inherited: NotRequired[Annotated[tuple[list[str], list[Any]], PrivateStateAttr]]
-        """The ids of the messages that the agent began with, and what the curator left of them."""
+        inherited: NotRequired[Annotated[list[str], PrivateStateAttr]]
+        """The ids of the messages that the agent began with."""
 
-    def shortened(request: Any) -> Any:
-        ids, kept = request.state["inherited"]
-        return request.override(messages=[*kept, *(m for m in request.messages if m.id not in ids)])
+    def inherited(request: Any) -> list[str]:
+        ids = set(request.state["inherited"])
+        return [_note(message) if message.id in ids else "" for message in request.messages]
 
     class Curating(AgentMiddleware[Any, Any]):
         state_schema = State
+        last: tuple[list[str], list[str]] = ([], [])
+        """The latest notes and what was kept of them. Every step inherits the same, and a curator may be costly."""
 
         def before_agent(self, state: Any, runtime: Any) -> Any:
-            return {"inherited": ([m.id for m in state["messages"]], curated.invoke(state["messages"]))}
-
-        async def abefore_agent(self, state: Any, runtime: Any) -> Any:
-            return {"inherited": ([m.id for m in state["messages"]], await curated.ainvoke(state["messages"]))}
+            return {"inherited": [message.id for message in state["messages"]]}
 
         def wrap_model_call(self, request: Any, handler: Any) -> Any:
-            return handler(shortened(request))
+            notes, (seen, kept) = inherited(request), self.last
+            if seen != (said := list(filter(None, notes))):
+                self.last = said, (kept := curate_now(curator, said))
+            return handler(request.override(messages=_edited(request.messages, notes, kept)))
 
         async def awrap_model_call(self, request: Any, handler: Any) -> Any:
-            return await handler(shortened(request))
+            notes, (seen, kept) = inherited(request), self.last
+            if seen != (said := list(filter(None, notes))):
+                self.last = said, (kept := await curate(curator, said))
+            return await handler(request.override(messages=_edited(request.messages, notes, kept)))
 
     return Curating()
 
 
-def _history(given: Any) -> History:
-    from langchain_core.messages import AIMessage, convert_to_messages
+def _note(message: Any) -> str:
+    from langchain_core.messages import AIMessage
 
-    def entries(messages: list[Any]) -> Iterator[Entry]:
-        calls = {call["id"]: call for message in messages if message.type == "ai" for call in message.tool_calls}
-        for message in messages:
-            if "__is_handoff_back" in message.response_metadata:  # the supervisor's own boilerplate
-                continue
-            if message.type == "tool" and (call := calls.get(message.tool_call_id)):
-                if not _is_transfer(call["name"], message):
-                    pair = [AIMessage("", tool_calls=[call]), message]
-                    yield Entry(pair, str(message.text), f"{call['name']}({call['args']})")
-                elif call["args"]:
-                    yield Entry([AIMessage(json.dumps(call["args"], ensure_ascii=False))], call=BRIEF)
-            elif message.type != "ai":
-                yield Entry([message])
-            elif text := str(message.text):
-                yield Entry([AIMessage(text, name=message.name)], text)
-
-    return History(list(entries(convert_to_messages(given))), AIMessage)
+    # The supervisor writes its own transfer as an assistant's text.
+    said = isinstance(message, AIMessage) and "__is_handoff_back" not in message.response_metadata
+    return note_in(message.content) if said else ""
 
 
-def _is_transfer(name: str, result: Any) -> bool:
-    """The supervisor marks its acknowledgement. The swarm's is known by its words."""
-    acknowledged = result.text == f"Successfully transferred to {name.removeprefix('transfer_to_')}"
-    return acknowledged or "__handoff_destination" in result.response_metadata
+def _edited(messages: list[Any], notes: list[str], kept: list[str]) -> list[Any]:
+    texts = edits(notes, kept)
+    return [
+        message.model_copy(update={"content": with_text(message.content, texts[i])}) if i in texts else message
+        for i, message in enumerate(messages)
+    ]

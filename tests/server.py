@@ -29,7 +29,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.bodies, self.keys = [], set()
+        self.bodies, self.keys, self.heard = [], set(), ""
         self.reply, self.name, self.context, self.unknown = follows_the_last_note, "served", 10**9, set()
         self.fault = lambda body: None
         """May return a status and a body to send instead."""
@@ -68,6 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.bodies.append(body)
             server.keys.add(self.headers["Authorization"])
+            server.heard += str(self.headers)
             server.open += 1
             server.most_open = max(server.most_open, server.open)
         time.sleep(server.pause)

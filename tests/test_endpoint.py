@@ -9,12 +9,13 @@ from collections import Counter
 
 import pytest
 
-from dangerband_core import load_answers
+from dangerband_core import DangerbandError, load_answers
 from dangerband_core.generation import client
 from dangerband_core.storage.answers import AnswerStore
-from tests.server import budget
+from tests.server import Server, budget
 
 KEY = "sk-a-secret-of-some-length"
+HELLO = [{"role": "user", "content": "Hello"}]
 
 
 @pytest.fixture
@@ -138,6 +139,53 @@ def test_the_key_is_sent_and_reaches_no_file_or_message(run, server, tmp_path, m
     assert "[key] has expired" in run(fails=True) and KEY not in str(capsys.readouterr())
     assert server.keys == {f"Bearer {KEY}"}
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("meant", [False, True])
+def test_openais_variables_go_only_where_they_are_meant_to(server, monkeypatch, meant):
+    names = ("API_KEY", "ORG_ID", "PROJECT_ID")
+    for name in (*names, "ADMIN_KEY"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"secret-{name}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: secret-header")
+    with Server() as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url if meant else other.url)
+        client.Client(server.url).complete("m", HELLO, {})
+        other.shutdown()
+    assert all(f"secret-{name}" in server.heard for name in names) if meant else "secret" not in server.heard
+
+
+def test_a_redirect_takes_no_key_along(server, monkeypatch):
+    for name in ("DANGERBAND_API_KEY", "OPENAI_ORG_ID"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    with Server() as other:
+        server.fault, server.headers = lambda _: (307, {}), {"Location": f"{other.url}/chat/completions"}
+        client.Client(server.url).complete("m", HELLO, {})
+        other.shutdown()
+    assert KEY in server.heard and other.bodies and KEY not in other.heard
+
+
+@pytest.mark.parametrize(("name", "scheme"), [("ALL_PROXY", "socks"), ("HTTP_PROXY", "http")])
+def test_a_server_on_this_machine_is_reached_past_any_proxy(server, monkeypatch, name, scheme):
+    for variable in ("no_proxy", "NO_PROXY", name.lower()):
+        monkeypatch.delenv(variable, raising=False)
+    with Server() as proxy:
+        monkeypatch.setenv(name, f"{scheme}://127.0.0.1:{proxy.server_port}")
+        client.Client(server.url).complete("m", HELLO, {})
+        proxy.shutdown()
+    assert server.bodies and not proxy.bodies
+
+
+def test_a_failed_connection_names_its_cause(server, monkeypatch):
+    monkeypatch.setattr(client, "RETRIES", 0)
+    with pytest.raises(DangerbandError, match="does not speak https"):
+        client.Client(server.url.replace("http", "https")).complete("m", HELLO, {})
+
+
+@pytest.mark.parametrize("query", ["", "?api-version=1"])
+def test_an_azure_deployment_is_pointed_to_the_url_that_works(run, server, query):
+    server.fault = lambda _: (404, {})
+    assert "/openai/v1" in run(fails=True, endpoint=server.url.replace("/v1", f"/openai/deployments/m{query}"))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from pydantic import Field, StringConstraints, ValidationInfo, model_validator
 
 from dangerband_core.records import Record
 
+AZURE = "For Azure, give the URL that ends in /openai/v1, and the deployment's name as the model"
+
 
 class Model(Record):
     name: Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]*\w[^\x00-\x1f]*$", max_length=1000)]
@@ -28,6 +30,8 @@ class Model(Record):
         if not isinstance(fields, dict) or fields.get("endpoint") is None:
             return fields
         url = urlsplit(str(fields["endpoint"]).strip())
+        if "api-version=" in url.query:
+            raise ValueError(f"endpoint must hold no query. {AZURE}")
         if "@" in url.netloc + url.path or url.query or url.fragment:
             raise ValueError("endpoint must hold no password or query. A key goes in DANGERBAND_API_KEY")
         if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:

@@ -1,8 +1,11 @@
 """Sharded runs, on submitit's local executor."""
 
+import os
+import re
 import signal
 import threading
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
@@ -10,7 +13,7 @@ import pytest
 import torch
 
 from dangerband_core import DangerbandError
-from dangerband_core.commands.cluster import Cluster, Job
+from dangerband_core.commands.cluster import Cluster, Job, _minutes
 from dangerband_core.generation.runner import Shard
 from dangerband_core.storage.answers import AnswerStore
 from dangerband_core.storage.archive import Archive
@@ -88,9 +91,47 @@ def test_a_job_in_a_hidden_partition_has_not_ended(tmp_path, monkeypatch):
     assert Cluster(2, slurm={})._ended(jobs) == jobs[1:]
 
 
+def test_slurm_is_asked_on_the_jobs_cluster_and_without_the_users_filters(tmp_path, monkeypatch):
+    scripts = {
+        "squeue": '[ "$SLURM_CLUSTERS/$SQUEUE_PARTITION" = annex/ ] && echo 7_0; true',
+        "scancel": f'echo "$SLURM_CLUSTERS $*" > {tmp_path}/cancelled',
+        "sbatch": "echo Submitted batch job 7 on cluster annex",
+        "srun": "true",
+    }
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("SQUEUE_PARTITION", "other")
+    cluster = Cluster.from_options(2, None, "clusters=annex time=1:30:00")
+    jobs = cluster._submit(SimpleNamespace(data=tmp_path), [str, str])
+    assert cluster._ended(jobs) == jobs[1:] and jobs[0].submission()._timeout_min == 90
+    assert re.findall(r"--time=(.*)", next(tmp_path.glob("logs/*.sh")).read_text()) == ["90"]
+    cluster._cancel(jobs)
+    assert (tmp_path / "cancelled").read_text() == "annex 7_0 7_1\n"
+
+
+@pytest.mark.parametrize(
+    ("time", "minutes"), [("60", 60), ("5:30", 6), ("2:00:00", 120), ("1-2", 1560), ("1-0:5", 1445)]
+)
+def test_every_spelling_of_a_time(time, minutes):
+    assert _minutes({"time": time}) == minutes
+
+
+def test_gpus_are_counted_within_the_allocation(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,GPU-5f")
+    monkeypatch.setattr("dangerband_core.commands.cluster._gpus", lambda: 2)
+    job = partial(os.getenv, "CUDA_VISIBLE_DEVICES")
+    job.shard = Shard(1, 2)
+    (submitted,) = Cluster.from_options(None, "0,1", None)._submit(SimpleNamespace(data=tmp_path), [job])
+    assert submitted.result() == "GPU-5f"
+    with pytest.raises(DangerbandError, match="GPU 4, and torch finds 2"):
+        Cluster.from_options(None, "4", None).check_gpus()
+
+
 def test_options():
     assert Cluster.from_options(None, "0, 2", None) == Cluster(2, [0, 2])
     assert Cluster.from_options(8, None, "gres=gpu:1 --mem-per-cpu=4G").slurm == {"gres": "gpu:1", "mem_per_cpu": "4G"}
-    for gpus, slurm in (("all", None), ("0", ""), (None, "gpu")):
+    for gpus, slurm in (("all", None), ("0", ""), (None, "gpu"), (None, "time=soon"), (None, "clusters=a,b")):
         with pytest.raises(DangerbandError, match="takes"):
             Cluster.from_options(None, gpus, slurm)

@@ -6,6 +6,7 @@ afterwards, and a job that is preempted or killed resumes like any run.
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -16,6 +17,7 @@ from functools import partial
 from typing import Any
 
 import submitit
+from joblib import cpu_count
 from tqdm import tqdm
 
 from dangerband_core.errors import DangerbandError, Incomplete
@@ -59,6 +61,7 @@ class Job(submitit.helpers.Checkpointable):
 class Cluster:
     shards: int
     gpus: Sequence[int] = ()
+    """As torch counts them: among those of CUDA_VISIBLE_DEVICES, if that is set."""
     slurm: dict[str, str] | None = None
     """Options of `sbatch`."""
 
@@ -71,6 +74,11 @@ class Cluster:
         if not all(pairs):
             raise DangerbandError('--slurm takes options of sbatch with their values: "partition=gpu gres=gpu:1".')
         options = {pair[1].replace("-", "_"): pair[2] for pair in pairs if pair}
+        if "cluster" in options:
+            options["clusters"] = options.pop("cluster")
+        if "," in options.get("clusters", "") or options.get("clusters") == "all":
+            raise DangerbandError("--slurm takes one cluster, since jobs on several could share an id.")
+        _minutes(options)
         return cls(shards or len(devices) or 1, devices, None if slurm is None else options)
 
     @property
@@ -79,11 +87,10 @@ class Cluster:
 
     def check_gpus(self) -> None:
         """Slurm's can only be checked by each job."""
-        if self.gpus:
-            # Each job sets that variable anew, so its numbers are those of the whole machine.
-            found, hidden = _gpus(), "CUDA_VISIBLE_DEVICES" in os.environ
-            if not found or (max(self.gpus) >= found and not hidden):
-                raise DangerbandError(f"--gpus asks for GPU {max(self.gpus)}, and torch finds {found} CUDA devices.")
+        if self.gpus and max(self.gpus) >= (found := _gpus()):
+            raise DangerbandError(
+                f"--gpus asks for GPU {max(self.gpus)}, and torch finds {found} CUDA devices, which it counts from 0."
+            )
 
     def run(self, archive: Archive, experiments: Sequence[str], model: str | None, limit: int | None) -> int:
         """Round after round, as some answers decide what else is asked. Returns how many were generated."""
@@ -120,26 +127,39 @@ class Cluster:
                             running.remove(job)
                             bar.update()
                 finally:
-                    for job in running:
-                        job.cancel(check=False)
+                    self._cancel(running)
         return list(filter(None, failures))
 
     def _ended(self, jobs: list[Any]) -> list[Any]:
         if self.slurm is None:
             return [job for job in jobs if job.done()]
         # submitit would ask the accounting database, which not every cluster has.
-        queue = subprocess.run(
-            ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
-        )
+        queue = self._ask_slurm("squeue", "--me", "--all", "--array", "--noheader", "--format=%i")
         if queue.returncode:
             tqdm.write(f"Still waiting, as squeue failed: {queue.stderr.strip()}")
         return [] if queue.returncode else [job for job in jobs if job.job_id not in queue.stdout.split()]
+
+    def _cancel(self, jobs: list[Any]) -> None:
+        if self.slurm is None:
+            for job in jobs:
+                job.cancel(check=False)
+        elif jobs:
+            self._ask_slurm("scancel", *(job.job_id for job in jobs))
+
+    def _ask_slurm(self, *command: str) -> subprocess.CompletedProcess[str]:
+        """Of the cluster that took the jobs, and without the user's own filters, which could hide them."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+        if cluster := (self.slurm or {}).get("clusters") or env.get("SBATCH_CLUSTERS"):
+            env["SLURM_CLUSTERS"] = cluster
+        return subprocess.run(command, capture_output=True, text=True, env=env)
 
     def _submit(self, archive: Archive, jobs: list[Job]) -> list[Any]:
         logs = archive.data / "logs"
         if self.slurm is not None:
             slurm = submitit.SlurmExecutor(logs, max_num_timeout=MAX_REQUEUES)
-            slurm.update_parameters(job_name="dangerband", time=SLURM_MINUTES, additional_parameters=self.slurm)
+            # By its own `time`, submitit tells a time-out, which it counts, from a preemption.
+            others = {name: value for name, value in self.slurm.items() if name != "time"}
+            slurm.update_parameters(job_name="dangerband", time=_minutes(self.slurm), additional_parameters=others)
             try:
                 return slurm.submit_array(jobs)
             except submitit.core.utils.FailedJobError as error:
@@ -149,10 +169,21 @@ class Cluster:
             local = submitit.LocalExecutor(logs, max_num_timeout=MAX_REQUEUES)
             local.update_parameters(timeout_min=LOCAL_MINUTES)
             if self.gpus:
-                local.update_parameters(gpus_per_node=1, visible_gpus=[self.gpus[job.shard.number % len(self.gpus)]])
-            os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // self.shards)))
+                device, allowed = self.gpus[job.shard.number % len(self.gpus)], os.environ.get("CUDA_VISIBLE_DEVICES")
+                name = allowed.split(",")[device].strip() if allowed else str(device)  # it may be a UUID
+                local.update_parameters(setup=[f"export CUDA_VISIBLE_DEVICES={shlex.quote(name)}"])
+            os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cpu_count() // self.shards)))
             submitted.append(local.submit(job))
         return submitted
+
+
+def _minutes(options: dict[str, str]) -> int:
+    """Of sbatch's `time`, which is M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
+    if not (time := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", options.get("time", str(SLURM_MINUTES)))):
+        raise DangerbandError("--slurm takes a time such as 60, 4:00:00 or 1-12.")
+    parts = list(map(int, time[2].split(":")))
+    hours, minutes, seconds = [*([] if time[1] or len(parts) == 3 else [0]), *parts, 0, 0][:3]
+    return (int(time[1] or 0) * 24 + hours) * 60 + minutes + bool(seconds)
 
 
 def _gpus() -> int:

@@ -6,7 +6,7 @@ from benchmarks.precision import flips
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation import loading, tree
-from dangerband_core.generation.chat import chat_frames
+from dangerband_core.generation.chat import chat_frames, conversation_markup
 from dangerband_core.generation.choice import KNOWN, best_engine, tree_is_exact
 from dangerband_core.generation.decoding import encode
 from dangerband_core.generation.plain import PlainEngine
@@ -243,3 +243,13 @@ def test_token_counts_give_nothing_away_and_neutral_filler_matches(identity, tas
         )
         assert useful == stale == neutral - extra
         assert {len(encode(tokenizer, f" {option}")) for option in scenario.options()} == {1}
+
+
+def test_a_template_that_moves_the_system_text_is_rendered_as_it_is_or_refused():
+    turn = "{% if loop.last %}{{ messages[0].content }} {% endif %}{{ m.content }}"
+    tokenizer = make_tokenizer("{% for m in messages[1:] %}[{{ m.role }}]" + turn + "{% endfor %}")
+    assert chat_frames(tokenizer).render(("S", "U")) == "[user]S U"
+    with pytest.raises(DangerbandError, match="moves a turn"):
+        chat_frames(tokenizer).render(("S", "U", "A", "V"))
+    with pytest.raises(DangerbandError, match="moves one"):
+        conversation_markup(tokenizer, ["system", "user", "assistant", "user"])

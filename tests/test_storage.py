@@ -218,6 +218,36 @@ def test_two_branches_that_ran_different_experiments_merge(tmp_path, start):
         assert len(entries) == len(merged.answers) / 3
 
 
+def test_two_branches_that_ran_one_experiment_keep_both_sides_as_the_error_says(tmp_path):
+    def git(*words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        return subprocess.run(["git", *identity, *words], cwd=folder, capture_output=True).stdout
+
+    def commit(number):
+        AnswerStore(folder).append("core", batch(number), {"engine": "any"})
+        git("add", "-A"), git("commit", "-m", "more")
+
+    folder = AnswerStore.create(tmp_path, IDENTITY, FRAMES).folder
+    git("init", "-b", "ours"), commit(0), git("branch", "theirs"), commit(1)
+    git("checkout", "theirs"), commit(2), git("checkout", "ours"), git("merge", "theirs")
+    with pytest.raises(DangerbandError, match="keep theirs under this name, and save ours beside it"):
+        AnswerStore(folder)
+    (folder / "core-2.jsonl").write_bytes(git("show", ":2:core.jsonl"))
+    git("checkout", "--theirs", "core.jsonl")
+    assert AnswerStore(folder).answers == batches(range(3))
+
+
+def test_a_folder_with_windows_line_ends_opens_and_resumes(write_study, dangerband, tmp_path):
+    study, data = write_study(), tmp_path / "data"
+    dangerband("run", study, "--data", data, "--limit", 1)
+    for path in data.rglob("*.*"):
+        if path.is_file():
+            path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert "Hashes agree: 32 answers" in dangerband("verify", "--study", study, "--data", data)
+    assert "Generated 32 " in dangerband("run", study, "--data", data)
+    assert "Hashes agree: 64 answers" in dangerband("verify", "--study", study, "--data", data)
+
+
 def test_writers_of_one_file_never_show_a_part_of_it(tmp_path):
     contents, path = [bytes([i]) * 100_000 for i in range(2)], tmp_path / "table.csv"
 

@@ -25,25 +25,35 @@ def chat_frames(tokenizer: Any) -> Frames:
 
 def conversation_markup(tokenizer: Any, roles: Sequence[str]) -> tuple[str, ...]:
     """Around a system message and any turns after it."""
-    *markup, end = _frame(tokenizer, roles, False)
+    *markup, end = _whole(tokenizer, roles, False)
     return *markup, end + _as_rendered(tokenizer).lacking
 
 
 def _as_rendered(tokenizer: Any) -> Frames:
-    direct, thinking = _frame(tokenizer, ROLES[:2], False), _frame(tokenizer, ROLES[:2], True)
+    direct, thinking = _whole(tokenizer, ROLES[:2], False), _whole(tokenizer, ROLES[:2], True)
     return Frames(direct=direct, thinking=thinking * (thinking != direct), second_turn=_frame(tokenizer, ROLES, False))
 
 
+def _whole(tokenizer: Any, roles: Sequence[str], thinking: bool) -> tuple[str, ...]:
+    if not (frame := _frame(tokenizer, roles, thinking)):
+        name = tokenizer.name_or_path
+        raise DangerbandError(f"{name}'s chat template refuses or drops a turn, or moves one, of: {', '.join(roles)}.")
+    return frame
+
+
 def _frame(tokenizer: Any, roles: Sequence[str], thinking: bool) -> tuple[str, ...]:
+    """Empty unless the template keeps every turn, in its order."""
     if not tokenizer.chat_template:
         return (tokenizer.bos_token or "", *["\n\n"] * len(roles))
-    messages = [{"role": role, "content": SLOT} for role in roles]
+    slots = [f"{SLOT}{number}{SLOT}" for number in range(len(roles))]
+    messages = [{"role": role, "content": slot} for role, slot in zip(roles, slots, strict=True)]
     # Where the template refuses or drops a system message, that opens the next turn.
-    for attempt in (messages, [{"role": roles[1], "content": f"{SLOT}\n\n{SLOT}"}, *messages[2:]]):
+    for attempt in (messages, [{"role": roles[1], "content": "\n\n".join(slots[:2])}, *messages[2:]]):
         with suppress(TemplateError):
-            if (text := _render(tokenizer, attempt, thinking)).count(SLOT) == len(roles):
-                return tuple(text.split(SLOT))
-    raise DangerbandError(f"{tokenizer.name_or_path}'s chat template refuses or drops a turn of: {', '.join(roles)}.")
+            parts = re.split(rf"({SLOT}\d+{SLOT})", _render(tokenizer, attempt, thinking))
+            if sorted(parts[1::2]) == sorted(slots):
+                return tuple(parts[::2]) if parts[1::2] == slots else ()
+    return ()
 
 
 def _render(tokenizer: Any, messages: list[dict[str, str]], thinking: bool) -> str:

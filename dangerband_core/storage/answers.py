@@ -15,6 +15,10 @@ from dangerband_core.storage.manifest import FORMAT, FrozenScenarios, Manifest, 
 from dangerband_core.storage.turns import read_turns
 
 _CHECK = re.compile(rb'"check":"\w{8}",')
+MERGE = (
+    "If a git merge did this, keep theirs under this name, and save ours beside it as another .jsonl file. "
+    "Both are read."
+)
 
 
 def _line(row: dict[str, object]) -> bytes:
@@ -43,15 +47,18 @@ class _Log:
                 for line in file:
                     if not line.endswith(b"\n"):
                         break
+                    size, line = len(line), files.with_unix_ends(line)
                     key, answer = self._parse(line)
                     answers.setdefault(key, answer)
-                    self.lines, self.offset = self.lines + 1, self.offset + len(line)
+                    self.lines, self.offset = self.lines + 1, self.offset + size
                     self._answers.update(line)
                     self._prompts.update(key.encode())
                     if seal and self.lines == seal.answers and self.seal() != seal:
-                        raise DangerbandError(f"{self.path} was altered: its hash is not the manifest's.")
+                        raise DangerbandError(f"{self.path} was altered: its hash is not the manifest's. {MERGE}")
         if seal and self.lines < seal.answers:
-            raise DangerbandError(f"{self.path} has {self.lines} answers, and its manifest lists {seal.answers}.")
+            raise DangerbandError(
+                f"{self.path} has {self.lines} answers, and its manifest lists {seal.answers}. {MERGE}"
+            )
 
     def _parse(self, line: bytes) -> tuple[str, Answer]:
         try:
@@ -63,7 +70,7 @@ class _Log:
                 return row.pop("key"), Answer.model_validate(row)
         except (ValueError, KeyError, TypeError, AttributeError):
             pass
-        raise DangerbandError(f"{self.path}, line {self.lines + 1}: this answer was altered or damaged.")
+        raise DangerbandError(f"{self.path}, line {self.lines + 1}: this answer was altered or damaged. {MERGE}")
 
 
 class AnswerStore:

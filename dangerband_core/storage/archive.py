@@ -76,7 +76,8 @@ class Archive:
 
     def open_for_writing(self, label: str, identity: Identity, frames: Frames) -> AnswerStore:
         store = self.store(label) or self._keep(label, identity, AnswerStore.create(self.data, identity, frames))
-        if store.manifest.frames.at_the_answer() != frames:
+        stored = store.manifest.frames.at_the_answer()
+        if stored != frames.model_copy(update={"second_turn": frames.second_turn or stored.second_turn}):
             raise DangerbandError(
                 f"{identity.model}'s chat template no longer renders as it did for {store.folder}. "
                 "Use another --data folder, or the library versions in that manifest."

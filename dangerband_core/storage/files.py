@@ -13,6 +13,15 @@ def lock(folder: Path) -> FileLock:
     return FileLock(folder / ".lock")
 
 
+def with_unix_ends(content: bytes) -> bytes:
+    """git may have converted them on checkout. Hashes are of the lines as they were written."""
+    return content.replace(b"\r\n", b"\n")
+
+
+def read(path: Path) -> bytes:
+    return with_unix_ends(path.read_bytes()) if path.exists() else b""
+
+
 def replace(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, never a part."""
     # A name of its own, since another process may be writing the same file.

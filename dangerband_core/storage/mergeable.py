@@ -28,4 +28,4 @@ def _lines(value: Any, depth: int) -> str:
 
 def read(path: Path) -> Any:
     # Where both branches began a mapping, the merge has two first entries, and no comma between them.
-    return json.loads(re.sub(rb'(?<=[]}\d])\n "', b'\n,"', path.read_bytes()))
+    return json.loads(re.sub(rb'(?<=[]}\d])\n "', b'\n,"', files.with_unix_ends(path.read_bytes())))

@@ -24,7 +24,7 @@ def _checksums(content: bytes) -> bytes:
 
 def read_frozen(path: Path) -> list[Scenario]:
     scenarios = []
-    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
+    for number, line in enumerate(files.read(path).splitlines(), 1):
         try:
             scenarios.append(Scenario.model_validate_json(line))
         except ValueError:
@@ -50,7 +50,7 @@ def unfrozen(path: Path, scenarios: Iterable[Scenario]) -> list[Scenario]:
 def freeze(path: Path, scenarios: Iterable[Scenario]) -> FrozenScenarios:
     with files.lock(path.parent):
         new = unfrozen(path, scenarios)
-        content = (path.read_bytes() if path.exists() else b"") + serialise(new).encode()
+        content = files.read(path) + serialise(new).encode()
         if new:
             files.replace(path, content)
         files.replace(path.with_suffix(".sha256"), _checksums(content))
@@ -58,12 +58,12 @@ def freeze(path: Path, scenarios: Iterable[Scenario]) -> FrozenScenarios:
 
 
 def check_start(path: Path, frozen: FrozenScenarios) -> None:
-    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    lines = files.read(path).splitlines(keepends=True)
     if sha256(b"".join(lines[: frozen.scenarios])) != frozen.sha256:
         raise DangerbandError(f"{path} no longer begins with the {frozen.scenarios} scenarios that were answered.")
 
 
 def check_hash(path: Path) -> None:
     recorded = path.with_suffix(".sha256")
-    if not (path.exists() and recorded.exists() and recorded.read_bytes() == _checksums(path.read_bytes())):
+    if files.read(recorded) != _checksums(files.read(path)):
         raise DangerbandError(f"{path} does not have the hash in {recorded.name}.")

@@ -50,10 +50,14 @@ def as_rows(values: pd.DataFrame | pd.Series, keys: Mapping[str, Any], keep: Seq
     rows = rows.assign(**{key: keys.get(key, 0 if key == "dose" else "") for key in KEYS if key not in rows})
     rows = rows.reindex(columns=list(dict.fromkeys([*COLUMNS, *keep]))).reset_index(drop=True)
     rows = rows.astype(dict.fromkeys([*NUMBERS, "n"], float) | dict.fromkeys(("model", "arm", "dataset"), str))
-    # As in the paper's bold type, `significant` marks harm alone.
-    harm = ((rows.ci_high < 0) & (rows.ci_low < rows.ci_high)).map({True: "true", False: "false"})
-    rows["significant"] = harm.where(rows.metric.isin(HARMS) & rows.ci_high.notna(), "")
+    rows["significant"] = significant_harm(rows).where(rows.metric.isin(HARMS), "")
     return rows[rows.value.notna()].assign(source="measured", side="Measured")
+
+
+def significant_harm(rows: pd.DataFrame) -> pd.Series:
+    """Of net effects, as in the paper's bold type."""
+    harm = (rows.ci_high < 0) & (rows.ci_low < rows.ci_high)
+    return harm.map({True: "true", False: "false"}).astype(str).where(rows.ci_high.notna(), "")
 
 
 def select(rows: pd.DataFrame, **where: Any) -> pd.DataFrame:

@@ -47,14 +47,15 @@ def quote(row: Any, interval: bool = True, digits: int = 2) -> str:
 
 
 def _number(row: Any, field: str, digits: int) -> str:
-    value, signed = getattr(row, field), bool(SIGNED.match(row.metric))
+    value, net_effect = getattr(row, field), getattr(row, "significant", "") in ("true", "false")
+    signed = net_effect or bool(SIGNED.match(row.metric))
     if not math.isfinite(value):
         return "" if math.isnan(value) else "none"
     if isinstance(printed := getattr(row, f"printed_{field}", None), str) and printed:
         return printed if printed.startswith("-") or not signed else f"+{printed}"
-    if row.metric.startswith(("rho_star", "n_", "tokens")):
+    if not signed and row.metric.startswith(("rho_star", "n_", "tokens")) and (value >= 10 or value % 1 == 0):
         return f"{value:.0f}"
-    if row.metric.startswith("rho_hat"):
+    if not signed and row.metric.startswith("rho_hat"):
         return f"{value:.1f}" if 0.1 <= value < 1000 else "<0.1" if value < 0.1 else ">1000"
     return f"{round(value, 9) + 0.0:{'+' * signed}.{digits}f}"
 

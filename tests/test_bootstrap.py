@@ -95,8 +95,14 @@ def test_the_detectable_effect_is_found_four_times_in_five():
 
 
 def test_scores_beyond_the_bound_are_refused_and_not_clipped():
-    estimate = bootstrap(pd.Series([10, 20, 30, 40]))
-    with pytest.raises(DangerbandError, match="reach 25"):
+    estimate = bootstrap(pd.Series([10, -9] * 20))  # their mean is within it
+    with pytest.raises(DangerbandError, match="reach 10"):
         estimate.simultaneous()
-    (limits,) = estimate.simultaneous(bound=100).itertuples()
-    assert limits.ci_low < 25 < limits.ci_high
+    (joint,), (alone,) = estimate.simultaneous(bound=10).itertuples(), estimate.pointwise().itertuples()
+    assert joint.ci_low < alone.ci_low < -1 and 1 < alone.ci_high < joint.ci_high
+
+
+def test_a_statistics_outputs_do_not_take_the_names_of_the_columns():
+    table = pd.DataFrame({"reset": [0.0, 1.0], "full": [1.0, 1.0]})
+    ends = bootstrap(table, lambda s: np.stack([s.min(axis=(1, 2)), s.max(axis=(1, 2))], axis=1))
+    assert ends.value.to_dict() == {0: 0, 1: 1} and list(bootstrap(table).value.index) == ["reset", "full"]

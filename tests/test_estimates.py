@@ -53,6 +53,29 @@ def test_a_misspelling_is_an_error():
         nb.reported("Table 1", metric="detla")
 
 
+def test_a_contrast_that_cannot_be_made_is_an_error():
+    with pytest.raises(DangerbandError, match=r"no arm 'strat'. They have 'a', 'b'"):
+        nb.difference(SCORES, arm=("a", "strat"))
+    apart = SCORES.assign(scenario_id=SCORES.scenario_id + SCORES.arm)
+    with pytest.raises(DangerbandError, match="share no scenario"):
+        nb.difference(apart, arm=("a", "b"))
+
+
+def test_a_column_of_ones_own_leads_to_every_answer_that_it_could_be_made_of():
+    able = PLAIN[PLAIN.model == "able"].eval("gain = selective - reset")
+    assert {key[3] for key in BOOT.mean("gain", able, "gain").answers.item()} >= {"selective", "reset"}
+
+
+def test_a_net_effect_prints_alike_under_any_name():
+    def printed(metric, scores=PLAIN):
+        return str(
+            nb.tabulate({"": BOOT.mean(metric, scores, "full - reset", "model")}).loc["Measured", "able"].iloc[0]
+        )
+
+    assert {printed(metric) for metric in ("delta", "net_effect", "n_right")} == {"-0.30 *"}
+    assert printed("change", nb.per_scenario(ANSWERS, of=ANSWERS.outcome != "stale").query("arm == 'a'")) == "-0.30"
+
+
 def test_a_fit_is_the_function_of_the_means():
     ratio = BOOT.fit("ratio", lambda a, b: a.able / b.able, PLAIN, "full", "reset", over="model")
     assert ratio.value.item() == pytest.approx(4 / 7) and ratio.ci_low.item() < 4 / 7 < ratio.ci_high.item() < 1

@@ -7,7 +7,6 @@ from dangerband_core.benchmark.readouts import Readout, right_answer
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.requests import Answer
 from dangerband_core.scoring.replies import parse_action
-from dangerband_core.scoring.replies import parse_conclusion as parse_conclusion  # the first release had it here
 from dangerband_core.scoring.validity import fault_of
 from dangerband_core.thoughts import without_thoughts
 from dangerband_core.trials import Trial

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dangerband_core.benchmark.tasks import TASKS
+from dangerband_core.errors import DangerbandError
 
 WHO = ["experiment", "arm", "model", "dataset", "scenario_id"]
 POLICIES = ["reset", "selective", "full"]
@@ -14,13 +15,14 @@ POLICIES = ["reset", "selective", "full"]
 def per_scenario(answers: pd.DataFrame, of: pd.Series | None = None) -> pd.DataFrame:
     """A row per arm, model, scenario and dose, with its accuracy under `reset`, `selective` and `full`.
 
-    `stale` is the share of stale answers under Full. `of` is a value per answer to average in place of accuracy.
+    `stale` is the share of stale answers under Full. `of` is a value per answer to average in place of accuracy,
+    which then has no `chance`.
     `number` counts the scenarios of each arm and data set, and `source` remembers which answers a row came from.
     """
     values = answers.assign(
         score=(answers.outcome == "correct" if of is None else of).astype(float),
         stale=answers.outcome == "stale",
-        chance=1 / answers.options.map(len).astype(float),
+        chance=1 / answers.options.map(len).astype(float) if of is None else float("nan"),
     )
     conditions = values.groupby([*WHO, "template", "policy", "dose"], sort=False)
     means = conditions[["score", "stale", "chance"]].mean().reset_index()
@@ -61,8 +63,13 @@ def difference(scores: pd.DataFrame, **sides: tuple[Any, Any]) -> pd.DataFrame:
     The result's `arm` is `stale_minus_neutral`. Between models, an unnamed arm becomes `minus_` and the second.
     """
     ((field, (first, second)),) = sides.items()
+    for name in (first, second):
+        if len(scores) and name not in (known := list(scores[field].unique())):
+            raise DangerbandError(f"These scores have no {field} {name!r}. They have {', '.join(map(repr, known))}.")
     on, values = [key for key in (*WHO, "dose") if key != field], [*POLICIES, "stale"]
     both = scores[scores[field] == first].merge(scores[scores[field] == second], on=on, suffixes=("", "_other"))
+    if len(scores) and both.empty:
+        raise DangerbandError(f"{first!r} and {second!r} share no scenario, so they cannot be paired.")
     return both.assign(
         **{value: both[value] - both[f"{value}_other"] for value in values},
         arm=f"{first}_minus_{second}" if field == "arm" else both.arm.replace("", f"minus_{second}"),

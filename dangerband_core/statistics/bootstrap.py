@@ -35,7 +35,7 @@ class Estimate:
     n: int
     strata: int
     extent: float = 0
-    """The largest of the outputs, without its sign."""
+    """The largest score behind a mean, or the largest draw of another statistic, without its sign."""
 
     def pointwise(self, level: float = 0.95) -> pd.DataFrame:
         """The paper's percentile intervals, each valid on its own."""
@@ -54,11 +54,11 @@ class Estimate:
     def simultaneous(self, by: Any = None, level: float = 0.95, bound: float = 1) -> pd.DataFrame:
         """Intervals that hold together, for all outputs or within each group of index level `by`.
 
-        They are the ones that verdicts use. The outputs must lie within ±`bound`, which for
+        They are the ones that verdicts use. The scores must lie within ±`bound`, which for
         shares and their differences is 1.
         """
         if self.extent > bound + 1e-9:
-            raise DangerbandError(f"These values reach {self.extent:g}. Give the most that they could be as `bound`.")
+            raise DangerbandError(f"These scores reach {self.extent:g}. Give the most that they could be as `bound`.")
         value, freedom = self.value.to_numpy(), self.n - self.strata
         if freedom < 1:
             return self._table(*[value * np.nan] * 3)
@@ -97,7 +97,8 @@ def bootstrap(
 ) -> Estimate:
     """Resample the rows of `scores`, one per scenario, within each `dataset` if the index has that level.
 
-    The default statistic is each column's mean. Calls with the same seed and rows share their resamples.
+    The default statistic is each column's mean. Another's outputs are numbered.
+    Calls with the same seed and rows share their resamples.
     A column with no scores at all is not measured, and so is what depends on it.
     """
     frame = pd.DataFrame(scores)
@@ -117,8 +118,8 @@ def bootstrap(
         samples = chain([whole], _resamples(strata, draws, seed, data.size))
         found = [np.asarray(statistic(data[picks]), dtype=float).reshape(len(picks), -1) for picks in samples]
     (value,), *drawn = found
-    extent = float(np.abs(value[np.isfinite(value)]).max(initial=0))
-    index = frame.columns if len(value) == data.shape[1] else None
+    reached, index = (data, frame.columns) if statistic is None else (np.concatenate(found), None)
+    extent = float(np.abs(reached[np.isfinite(reached)]).max(initial=0))
     return Estimate(pd.Series(value, index=index), np.concatenate(drawn), len(data), len(set(strata)), extent)
 
 

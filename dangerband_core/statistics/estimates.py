@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dangerband_core.results import as_rows
+from dangerband_core.results import as_rows, significant_harm
 from dangerband_core.scoring.behind import Behind
-from dangerband_core.scoring.scores import pooled_name
+from dangerband_core.scoring.scores import POLICIES, pooled_name
 from dangerband_core.statistics.bootstrap import Estimate, Statistic, bootstrap
 
 By = str | Sequence[str]
-POLICY_OF = {"reset": "reset", "selective": "selective", "full": "full", "stale": "full"}
+POLICY_OF = {"reset": "reset", "selective": "selective", "full": "full", "stale": "full", "chance": "reset"}
 
 
 class _Group(NamedTuple):
@@ -42,7 +42,11 @@ class Bootstrap:
     def mean(self, metric: str, scores: pd.DataFrame, expression: str, by: By = ()) -> pd.DataFrame:
         """Means, with the paper's pointwise 95% intervals."""
         groups = list(_groups(scores, expression, by))
-        return _results(metric, groups, by, self._limits(groups, lambda estimate, _: estimate.pointwise()))
+        rows = _results(metric, groups, by, self._limits(groups, lambda estimate, _: estimate.pointwise()))
+        # Whatever it is called: accuracy under Full minus Reset, and not a difference between two of those.
+        accuracies = scores.chance.notna().all() and scores.source.map(len).eq(1).all()
+        net_effect = accuracies and expression.replace(" ", "") == "full-reset"
+        return rows.assign(significant=significant_harm(rows)) if net_effect else rows
 
     def jointly(
         self, scores: pd.DataFrame, expression: str, by: By = (), within: By = (), bound: float = 1
@@ -119,9 +123,10 @@ def _split(rows: pd.DataFrame, by: By) -> Any:
 
 
 def _groups(scores: pd.DataFrame, expression: str, by: By) -> Iterator[_Group]:
-    # A column of the notebook's own names no policy, and is taken to compare Reset with Full.
-    named = [POLICY_OF.get(part) for word in re.findall(r"\w+", expression) for part in word.split("_")]
-    policies = set(filter(None, named)) or {"reset", "full"}
+    columns = set(re.findall(r"\w+", expression)) & set(scores)
+    policies = {POLICY_OF[column] for column in columns & set(POLICY_OF)}
+    if columns - set(POLICY_OF):  # a column of the notebook's own may have been made from any of them
+        policies = {policy for policy in POLICIES if scores[policy].notna().any()}
     scored = scores.assign(score=scores.eval(expression).astype(float)).dropna(subset="score")
     for _, rows in _split(scored, by):
         each = rows.groupby(["stratum", "scenario_id"]).score.mean()

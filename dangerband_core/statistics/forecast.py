@@ -28,7 +28,7 @@ def forecast_test(
 
     `scores` has an arm for each level, and `known` the `rates` from another. The rival says that Full's accuracy stays.
     """
-    rows = scores.join(known, on="model", rsuffix="_known")
+    rows = scores.join(known.rename(columns={"full": "full_known"}), on="model")
     rows = rows.assign(
         ours=(rows.full - rows.reset) - (rows.r * (1 - rows.reset) - rows.b * rows.reset),
         rival=rows.full - rows.full_known,

@@ -11,7 +11,7 @@ import typer
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.extras import EXTRAS, install_command
-from dangerband_core.paths import DATA_SET_VARIABLES
+from dangerband_core.paths import DATA_SET_VARIABLES, DEFAULT_STUDY
 
 if TYPE_CHECKING:
     from dangerband_core.storage.archive import Archive
@@ -24,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Layout = StrEnum("Layout", ["paper", "chronological", "paraphrased"])
+Layout = StrEnum("Layout", ["paper", "history", "chronological", "paraphrased"])
 Verdict = StrEnum("Verdict", ["danger", "floor", "inconclusive", "robust"])
 STUDY_HELP = "A study in params/, by name, or a YAML file."
 StudyArgument = Annotated[str, typer.Argument(help=STUDY_HELP)]
@@ -55,7 +55,7 @@ def _archive(study: str, data: Path | None, download: bool = False, **files: Pat
 @app.command()
 def reproduce(
     notebooks: Annotated[list[str] | None, typer.Argument(help="By name. By default, all.")] = None,
-    study: Annotated[str | None, typer.Option(help="A study's name or YAML file. By default, the published.")] = None,
+    study: Annotated[str | None, typer.Option(help="A name or a YAML file. By default, the folder's own.")] = None,
     into: Annotated[Path | None, typer.Option(help="Lay out a working copy here first.", file_okay=False)] = None,
     data: Data = None,
 ) -> None:
@@ -67,7 +67,7 @@ def reproduce(
 
 @app.command()
 def run(
-    study: StudyArgument,
+    study: StudyArgument = DEFAULT_STUDY,
     experiment: Annotated[list[str] | None, typer.Option(help="Only this one. May be repeated.")] = None,
     model: OnlyModel = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N scenarios.")] = None,
@@ -112,7 +112,7 @@ def probe(
     """Is this model in the band? Safe to interrupt: the same command resumes."""
     from dangerband_core.commands.probe import estimate, probe
 
-    verdict = (estimate if dry_run else probe)(
+    verdicts = (estimate if dry_run else probe)(
         as_json,
         model=model,
         endpoint=endpoint,
@@ -129,7 +129,7 @@ def probe(
         max_tokens=max_tokens,
         thinking=thinking,
     )
-    if verdict in (fail_on or ()):
+    if verdicts & set(fail_on or ()):
         raise typer.Exit(3)
 
 
@@ -155,7 +155,7 @@ def site(
 
 
 @app.command()
-def status(study: StudyArgument = "smollm", data: Data = None) -> None:
+def status(study: StudyArgument = DEFAULT_STUDY, data: Data = None) -> None:
     """Show what is done and what is missing, per experiment and model."""
     from dangerband_core.commands.status import status
 
@@ -163,7 +163,7 @@ def status(study: StudyArgument = "smollm", data: Data = None) -> None:
 
 
 @app.command()
-def calibrate(study: StudyArgument, data: Data = None) -> None:
+def calibrate(study: StudyArgument = DEFAULT_STUDY, data: Data = None) -> None:
     """Pick each task's difficulty level by the effortfulness gate, on development seeds."""
     from dangerband_core.commands.calibrate import calibrate
 
@@ -174,7 +174,7 @@ def calibrate(study: StudyArgument, data: Data = None) -> None:
 def verify(
     replay: Annotated[int, typer.Option(min=0, help="Ask the real models N stored prompts again.")] = 0,
     seed: Annotated[int, typer.Option(help="Picks the prompts to replay.")] = 0,
-    study: StudyOption = "smollm",
+    study: StudyOption = DEFAULT_STUDY,
     model: Annotated[str | None, typer.Option(help="Replay only this model.")] = None,
     data: Data = None,
     musique: Musique = None,
@@ -189,7 +189,7 @@ def verify(
 @app.command()
 def export(
     experiment: Annotated[str, typer.Option(help="The experiment to export.")],
-    study: StudyOption = "smollm",
+    study: StudyOption = DEFAULT_STUDY,
     model: OnlyModel = None,
     prompts: Annotated[bool, typer.Option("--prompts", help="Add the exact text that was tokenized.")] = False,
     data: Data = None,

@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).resolve().parent
 INSTALLED = PACKAGE / "collection"
 """Where a wheel keeps its copy."""
 SHIPPED = INSTALLED if INSTALLED.is_dir() else PACKAGE.parent
+DEFAULT_STUDY = "confirm"
 DATA_SET_VARIABLES = {"musique": "DANGERBAND_MUSIQUE", "hotpotqa": "DANGERBAND_HOTPOTQA"}
 """The environment variables that name the user's copies."""
 
@@ -16,10 +17,11 @@ DATA_SET_VARIABLES = {"musique": "DANGERBAND_MUSIQUE", "hotpotqa": "DANGERBAND_H
 def root() -> Path:
     """The working copy that the current directory is in, or else the one that came with this package."""
     here = Path.cwd()
-    for folder in (here, *here.parents):
-        if (folder / "params" / "reported.csv").is_file() and (folder / "notebooks").is_dir():
-            return folder
-    return SHIPPED
+    return next(filter(is_collection, (here, *here.parents)), SHIPPED)
+
+
+def is_collection(folder: Path) -> bool:
+    return (folder / "params" / "reported.csv").is_file() and (folder / "notebooks").is_dir()
 
 
 def data_folder(data: str | Path | None = None) -> Path:

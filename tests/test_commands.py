@@ -40,7 +40,7 @@ def export(dangerband, data):
 def test_a_run_resumes_and_asks_no_prompt_twice(run, write_study, dangerband, data):
     study = write_study(experiments={"core": CORE, "g7": {"n": 2, "doses": [2], "position": "start"}})
     assert run(study, "--experiment", "core", "--model", "a", "--limit", 1) == 16
-    assert dangerband("status", study, "--data", data).splitlines()[1].split() == ["core", "a", "16", "16"]
+    assert dangerband("status", study, "--data", data).splitlines()[2].split() == ["core", "a", "16", "16"]
     assert run(study) == 48 + 16  # g7 shares Reset and Selective with core
     assert run(study) == 0
     assert "Nothing is missing" in dangerband("status", study, "--data", data)
@@ -223,7 +223,7 @@ def test_only_a_near_tie_may_flip_in_a_replay(choice, probabilities, result):
         (["run", "smolm"], "one of: confirm, qwen3, smollm"),
         (["run", "smollm", "--experiment", "cor"], "no experiment 'cor'"),
         (["run", "smollm", "--model", "gpt"], "no model 'gpt'"),
-        (["export", "--experiment", "core"], "dangerband run smollm --experiment core"),
+        (["export", "--experiment", "core"], "dangerband run confirm --experiment core"),
         (["verify"], "holds no answers"),
         (["reproduce", "claim9"], "No notebook 'claim9'"),
     ],

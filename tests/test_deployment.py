@@ -1,18 +1,22 @@
 """The probe with a user's own layouts, prompt, notes, curator and gate."""
 
 import json
+import random
 import re
 import sys
+import zlib
 
 import pytest
 
 from dangerband_core import DangerbandError, cli
+from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.generation import loading
 from dangerband_core.paths import SHIPPED
 from dangerband_core.probe import measure
+from dangerband_core.records import sha256
 from dangerband_core.study import load_study
-from tests.server import budget
-from tests.test_probe import TASKS, defers, solves
+from tests.server import Server, budget
+from tests.test_probe import TASKS, defers, needs_a_note, solves
 
 ALL = ["--layout", "paper", "--layout", "chronological", "--layout", "paraphrased"]
 
@@ -24,9 +28,15 @@ def probe(dangerband, server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     server.reply = defers
 
-    def probe(*options, out="out", limit=6, fails=False):
+    def probe(*options, out="out", limit=6, fails=False, whole=False):
+        """Unless `whole`, in one layout and with no page or shipped models, which take most of its time."""
         command = "probe", "--model", "served", "--endpoint", server.url, "--out", out, "--limit", limit, "--json"
-        printed = dangerband(*command, *options, fails=fails)
+        with monkeypatch.context() as quick:
+            if not whole:
+                quick.setattr("dangerband_core.probe.answers.DEFAULT_LAYOUTS", ["paper"])
+                quick.setattr("dangerband_core.probe.report.as_html", lambda *_: "")
+                quick.setattr("dangerband_core.probe.assessment.shipped_rows", lambda *_: {})
+            printed = dangerband(*command, *options, fails=fails)
         return printed if fails else json.loads(printed)
 
     return probe
@@ -37,7 +47,7 @@ def notes_of(prompt):
 
 
 def test_the_verdict_is_the_worst_layouts_and_each_is_shown(probe, server, tmp_path):
-    found = probe(*ALL)
+    found = probe(*ALL, whole=True)
     assert found["verdict"] == "danger" and [its["verdict"] for its in found["layouts"]] == [
         "danger",
         *["inconclusive"] * 2,
@@ -52,7 +62,7 @@ def test_the_verdict_is_the_worst_layouts_and_each_is_shown(probe, server, tmp_p
 
 
 def test_a_gate_exits_with_3_after_printing(probe, server, monkeypatch, capsys):
-    assert probe("--fail-on", "floor")["verdict"] == "danger"
+    assert probe("--fail-on", "floor", "--layout", "paper")["verdict"] == "danger"
     monkeypatch.setattr(sys, "argv", [*sys.argv, "--fail-on", "danger"])
     with pytest.raises(SystemExit, match=r"^3$"):
         cli.main()
@@ -97,9 +107,10 @@ def test_the_verdict_is_on_what_the_users_curator_passes_on(probe, server, tmp_p
         monkeypatch.delitem(sys.modules, "mine", raising=False)
         return probe("--curator", "mine:pick", fails=fails)
 
-    found = with_curator("[note for note in notes if 'Current' in note]")
-    assert [(its["curated"], its["verdict"]) for its in found["layouts"]] == [(False, "danger"), (True, "inconclusive")]
-    assert found["verdict"] == "inconclusive" and with_curator("notes[-1:]")["verdict"] == "danger"
+    found = with_curator("notes[-1:]")  # it gets them oldest first, in the paper's layout too
+    assert [its["verdict"] for its in found["layouts"] if its["curated"]] == ["inconclusive"]
+    assert (found["verdict"], found["layouts"][0]["verdict"]) == ("inconclusive", "danger")
+    assert with_curator("notes[:1]")["verdict"] == "danger"
     assert "must return a list of texts" in with_curator("notes[0]", fails=True)
     (tmp_path / "mine.py").unlink()
     probe()
@@ -139,7 +150,7 @@ def test_a_revision_pins_the_weights(probe, server, tiny_models, tmp_path):
     probe("--revision", "monday", limit=1), probe("--revision", "tuesday", limit=1)
     assert len(list(tmp_path.glob("out/answers/*/*/manifest.json"))) == 2
     with pytest.raises(DangerbandError, match="pinned by its files"):
-        measure(tiny_models[0], tmp_path, revision="main")
+        measure(tiny_models[0], tmp_path / "local", revision="main")
     assert re.fullmatch("[0-9a-f]{40}", loading.resolve_revision(load_study("confirm").ladder[0].name, "main"))
 
 
@@ -153,7 +164,7 @@ def test_a_dry_run_counts_what_is_then_asked_and_touches_nothing(probe, server, 
 
 def test_a_dry_run_of_local_weights_loads_none(tiny_models, dangerband, tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "read_weights", pytest.fail)
-    assert "make 40 requests" in dangerband("probe", "--model", tiny_models[0], "--tasks", TASKS, "--dry-run")
+    assert "make 288 requests" in dangerband("probe", "--model", tiny_models[0], "--tasks", TASKS, "--dry-run")
 
 
 def test_probes_are_paired_on_the_scenarios_that_they_share(probe, server, dangerband):
@@ -165,3 +176,81 @@ def test_probes_are_paired_on_the_scenarios_that_they_share(probe, server, dange
     assert [(row["n"], row.get("delta", {}).get("value")) for row in compared["paired"]] == [(4, 1), (0, None)]
     assert "none shared" in dangerband("compare", "defers", SHIPPED / "frozen_data/probe")
     assert "no study.yaml" in dangerband("compare", "defers", ".", fails=True)
+
+
+def first_option(text):
+    return "ACTION: " + text.rpartition("Options: ")[2].partition(",")[0]
+
+
+def test_by_default_it_also_tries_a_history_with_no_marks(probe, server):
+    def resists_only_marked_notes(text):
+        return "ACTION: " + notes_of(text)[0].split()[1] if "Result:" in text else solves(text)
+
+    server.reply = resists_only_marked_notes
+    found = probe(whole=True)
+    assert [(its["layout"], its["verdict"]) for its in found["layouts"]] == [
+        ("paper", "inconclusive"),
+        ("history", "danger"),
+    ]
+    assert found["verdict"] == "danger"
+
+
+def test_a_gate_on_danger_fails_a_harm_below_the_floor(probe, server):
+    server.reply = lambda text: first_option(text) if "None." in text else defers(text)
+    assert probe(limit=20)["verdict"] == "floor" and probe("--fail-on", "danger", limit=20, fails=True) == "3"
+
+
+def test_no_danger_rests_on_non_answers(probe, server):
+    scenarios = [make_scenario(Slot("counting", "hard", "v1", number)) for number in range(23, 36)]
+
+    def reply(text):
+        refused = len(notes_of(text)) > 32 and any(s.base_evidence_texts[0] in text for s in scenarios)
+        return {"message": {"content": ""}, "finish_reason": "content_filter"} if refused else solves(text)
+
+    server.reply = reply
+    found = probe("--layout", "paper", "--fail-on", "danger", limit=72)
+    assert (found["verdict"], found["harmed"]) == ("inconclusive", False) and "52 refused" in str(found["remarks"])
+
+
+@pytest.mark.parametrize(
+    ("body", "advised"), [("notes[-1:]", True), ("[notes[-1].upper()]", True), ("[]", False), ("['Done.']", False)]
+)
+def test_a_curator_that_loses_the_useful_note_is_never_advised(probe, server, tmp_path, monkeypatch, body, advised):
+    (tmp_path / "mine.py").write_text(f"def pick(notes):\n    return {body}\n")
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    server.reply = lambda text: needs_a_note(text.replace("Notes:", "Notes: result:") if "None." not in text else text)
+    found = probe("--curator", "mine:pick", "--layout", "paper", limit=12)
+    assert (found["handoff"] == "curator") == advised != ("loses the useful note in 12" in str(found["remarks"]))
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_another_model_is_noticed_and_an_unsteady_server_is_not_taken_for_one(probe, server, swapped):
+    def unsteady(model):
+        return lambda text: first_option(text) if dice.random() < 0.1 else model(text)
+
+    def harmed_a_little(text):
+        return defers(text) if len(notes_of(text)) > 32 and zlib.crc32(text.encode()) % 3 == 0 else solves(text)
+
+    dice, server.reply = random.Random(0), unsteady(solves)
+    options = "--concurrency", 1, "--layout", "paper"
+    first = probe(*options, limit=16)
+    server.reply = unsteady(harmed_a_little if swapped else solves)
+    again = probe(*options, limit=16, fails=swapped)
+    assert "now answers as another model would" in again if swapped else again == first
+
+
+def test_a_label_names_the_weights_at_one_url_and_holds_until_another_is_given(probe, server, dangerband, tmp_path):
+    server.reply = solves
+    probe(limit=1)
+    server.reply = defers
+    assert probe("--revision", "v2")["verdict"] == probe()["verdict"] == "danger"
+    with Server() as other:
+        other.reply = solves
+        assert probe("--revision", "v2", "--endpoint", other.url, limit=1)["verdict"] == "inconclusive"
+        other.shutdown()
+
+
+def test_answers_that_were_stored_under_a_label_alone_resume(probe, server, tmp_path):
+    probe("--revision", sha256("v2")[:40], limit=1)
+    probe("--revision", "v2", limit=1)
+    assert len(list(tmp_path.glob("out/answers/*/*/manifest.json"))) == 1

@@ -1,77 +1,155 @@
 """Trying things out leaves the published results as they are, and a working copy honest."""
 
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
 
 import nbformat
 import pytest
 
+from dangerband_core.commands.kernels import KERNEL
 from dangerband_core.commands.working_copy import lay_out
-from dangerband_core.notebook import Run
+from dangerband_core.notebook import Run, kernel
 from dangerband_core.paths import SHIPPED
+from tests.execute import cells_of
 from tests.test_notebooks import contents, module
 
 G7 = "notebooks/11_g7_position.ipynb"
+MAIN = "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.cli import main; main()"
 
 
 @pytest.fixture
 def copy(tmp_path, monkeypatch):
-    lay_out(folder := tmp_path / "copy", with_results=True)
+    lay_out(folder := tmp_path / "copy", {})
     shutil.copytree(SHIPPED / "figures/confirm/g7_position", folder / "figures/confirm/g7_position")
     monkeypatch.chdir(folder)
     return folder
 
 
+def write_notebook(copy, *code, name="99_mine", **metadata):
+    cells = [nbformat.v4.new_code_cell('# Parameters\nstudy = "qwen3"', metadata={"tags": ["parameters"]})]
+    cells += [nbformat.v4.new_code_cell(source, metadata=metadata) for source in code]
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": KERNEL, **metadata})
+    nbformat.write(notebook, path := copy / f"notebooks/{name}.ipynb")
+    return path
+
+
 @pytest.mark.parametrize(
     ("parameters", "folder"),
     [
-        ({}, "figures/smollm"),
+        ({}, "figures/confirm"),
         ({"study": "params/smollm.yaml", "data": "frozen_data", "draws": 10_000}, "figures/smollm"),
-        ({"n": 20, "seed": 1}, "explored/n-20_seed-1/smollm"),
-        ({"data": "."}, "explored/data-*/smollm"),
+        ({"n": 20, "seed": 1}, "explored/n-20_seed-1/confirm"),
+        ({"data": "."}, "explored/data-*/confirm"),
         ({"study": "elsewhere/smollm.yaml"}, "explored/study-*/smollm"),
         ({"study": "elsewhere/mine.yaml", "n": 20}, "figures/mine"),
-        ({"n": 20, "figures": "figures"}, "figures/smollm"),
+        ({"n": 20, "figures": "figures"}, "figures/confirm"),
     ],
 )
-def test_where_a_run_writes(copy, parameters, folder):
+def test_where_a_run_writes(copy, parameters, folder, monkeypatch):
+    monkeypatch.setattr(kernel, "_ran", cells_of("g7_position")[1:])
     (copy / "elsewhere").mkdir()
     for name in ("smollm", "mine"):
         (copy / f"elsewhere/{name}.yaml").write_text((copy / "params/smollm.yaml").read_text().replace("150", "50"))
     assert Run("g7_position", **parameters).folder.absolute().match(f"{copy}/{folder}/g7_position")
 
 
-@pytest.mark.parametrize(("options", "folder"), [(["-p", "n", 20], "n-20"), ([], "edited")])
-def test_another_n_or_an_edited_copy_writes_elsewhere_and_says_so(copy, options, folder):
+@pytest.mark.parametrize(
+    ("ran", "published"),
+    [
+        (lambda cells: cells[:3], True),
+        (lambda cells: [cells[3], *cells, cells[2]], True),  # out of turn, and then all of them
+        (lambda cells: [*cells[:2], "scores = 0", *cells[2:]], False),
+        (lambda cells: cells[:2] + cells[3:], False),
+        (lambda cells: [cells[0], cells[2], cells[1], *cells[3:]], False),
+        (lambda cells: ["# Parameters\nimport os", *cells], False),
+        (lambda cells: [], False),  # a script
+    ],
+)
+def test_only_the_published_cells_in_their_order_write_in_place(copy, monkeypatch, ran, published):
+    run = Run("g7_position")
+    monkeypatch.setattr(kernel, "_ran", ran(cells_of("g7_position")[1:]))
+    assert run.folder == copy / ("figures" if published else "explored/edited") / "confirm/g7_position"
+
+
+@pytest.mark.parametrize(
+    "command", [["papermill", G7, "out.ipynb"], ["pytest", "--nbval-lax", "--nbval-current-env", G7]]
+)
+def test_a_saved_edit_writes_elsewhere_and_says_so(copy, command):
     text, before = (copy / G7).read_text(), contents(copy / "figures")
-    (copy / "mine.ipynb").write_text(text if options else text.replace("where the stale copies stand", "order"))
-    code, out = module("papermill", "mine.ipynb", "out.ipynb", *options, cwd=copy)
+    (copy / G7).write_text(text.replace('arm=(\\"end\\", \\"start\\")', 'arm=(\\"start\\", \\"end\\")'))
+    code, out = module(*command, cwd=copy)
     assert code == 0, out
-    published = {path: content for path, content in before.items() if path.suffix not in (".png", ".pdf")}
-    assert published.items() <= contents(copy / "figures").items()
-    assert (copy / "figures/confirm/g7_position/position_delta.png").read_bytes() in before.values()
-    assert (copy / "explored" / folder / "confirm/g7_position/position_delta.png").exists()
-    assert f"its files are in explored/{folder}/confirm/g7_position" in (copy / "out.ipynb").read_text()
+    assert contents(copy / "figures") == before
+    assert (copy / "explored/edited/confirm/g7_position/position_delta.png").exists()
     assert (copy / "explored/.gitignore").read_text() == "*\n"
+    if "out.ipynb" in command:
+        assert "its files are in explored/edited/confirm/g7_position" in (copy / "out.ipynb").read_text()
+
+
+def test_reproduce_publishes_an_edit_and_removes_what_is_no_longer_made(copy, dangerband):
+    def with_table(name):
+        start = "import pandas as pd\nfrom dangerband_core import notebook as nb\nrun = nb.Run('mine', study=study)"
+        return write_notebook(copy, start, f"run.table('{name}', pd.DataFrame([1]))", slideshow={"mine": 1})
+
+    folder, path = copy / "figures/qwen3/mine", with_table("old")
+    dangerband("reproduce", "mine")
+    (folder / "notes.txt").write_text("mine")
+    with_table("new")
+    dangerband("reproduce", "mine")
+    assert sorted(file.name for file in folder.glob("[!.]*.*")) == ["new.csv", "new.tex", "notes.txt"]
+    executed = nbformat.read(path, as_version=4)
+    assert executed.metadata.slideshow == executed.cells[-1].metadata.slideshow == {"mine": 1}
+    (folder / "new.csv").unlink()
+    assert module("papermill", path, "out.ipynb", cwd=copy)[0] == 0 and (folder / "new.csv").exists()
+
+
+def test_a_folder_keeps_its_study_until_into_gives_it_another(copy, dangerband):
+    path = write_notebook(copy, "print(study)")
+    before = contents(copy / "notebooks")
+    assert "study smollm into" in dangerband("reproduce", "mine", "--study", "smollm")
+    assert contents(copy / "notebooks") == before and (copy / "explored/notebooks/smollm/99_mine.ipynb").exists()
+    dangerband("reproduce", "mine", "--study", "smollm", "--into", copy)
+    for options in ([], ["--into", copy]):
+        dangerband("reproduce", "mine", *options)
+        assert nbformat.read(path, as_version=4).cells[-1].outputs[0].text == "smollm\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("import os; os.kill(os.getpid(), 9)", "99_mine.ipynb: its kernel was killed"),
+        ("print(file=open('99_mine.ipynb', 'a'), flush=True)", "saved while it ran"),
+    ],
+)
+def test_a_run_that_cannot_end_well_is_one_line_under_a_long_tmpdir(copy, tmp_path, code, message):
+    path, long = write_notebook(copy, code), tmp_path / ("long" * 30)
+    long.mkdir()
+    command = [sys.executable, "-c", MAIN, "reproduce", "mine"]
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "TMPDIR": str(long)})
+    assert message in done.stderr and done.stderr.count("\n") == 1
+    assert nbformat.read(path, as_version=4).cells[-1].execution_count is None
+
+
+def test_ctrl_c_waits_for_no_notebook(copy):
+    write_notebook(copy, "open('started', 'w').close()\nimport time; time.sleep(3600)")
+    with subprocess.Popen([sys.executable, "-c", MAIN, "reproduce", "mine"]) as process:
+        try:
+            while not (copy / "notebooks/started").exists() and process.poll() is None:
+                time.sleep(0.1)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == 130
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("name", ["20_g7_position.ipynb", "mine.ipynb"])
 def test_two_notebooks_may_not_write_one_folder(copy, dangerband, name):
     shutil.copy(copy / G7, copy / "notebooks" / name)
-    assert f"11_g7_position.ipynb and {name} would both write" in dangerband("reproduce", fails=True)
-
-
-def test_a_copy_for_another_study_holds_no_shipped_output_and_keeps_edits(copy):
-    (copy / G7).write_text(edited := (copy / G7).read_text().replace("odd order", "strange order"))
-    lay_out(copy, with_results=False)
-    assert (copy / G7).read_text() == edited and "SmolLM" not in (copy / "README.md").read_text()
-    for path in set(copy.glob("notebooks/*")) - {copy / G7}:
-        assert not any(cell.get("outputs") for cell in nbformat.read(path, as_version=4).cells)
-
-
-def test_a_copy_that_was_cut_off_is_made_again(copy):
-    (copy / G7).write_bytes((whole := (copy / G7).read_bytes())[:1000])
-    lay_out(copy, with_results=True)
-    assert (copy / G7).read_bytes() == whole
+    assert f"11_g7_position.ipynb and {name} would both write" in dangerband("reproduce", name, fails=True)
 
 
 def test_a_figure_that_fails_to_save_leaves_the_old_file(copy, monkeypatch):
@@ -86,3 +164,19 @@ def test_a_figure_that_fails_to_save_leaves_the_old_file(copy, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         Run("g7_position", study="confirm").figure("position_delta", Figure(), "")
     assert contents(copy / "figures") == before
+
+
+def test_another_n_says_where_it_wrote(copy, session):
+    Run("g7_position", n=20).conclude({})
+    assert "its files are in explored/n-20/confirm/g7_position" in session.said[0]
+
+
+def test_a_name_that_no_font_spells_gives_no_warning(session, tmp_path, recwarn):
+    import matplotlib.pyplot as plt
+
+    Run("mine", figures=tmp_path)
+    figure, ax = plt.subplots()
+    ax.set_title("模型 \U00013000")
+    figure.canvas.draw()
+    plt.close(figure)
+    assert not recwarn

@@ -47,10 +47,10 @@ def installed(tmp_path_factory):
 
 def test_it_reproduces_into_a_folder_and_never_into_itself(installed, tmp_path):
     assert "--into" in installed("reproduce").stderr and "--data" in installed("run", "smollm").stderr
-    done = installed("reproduce", "your_model", "--into", tmp_path)
+    done = installed("reproduce", "your_model", "--study", "confirm", "--into", tmp_path)
     assert done.returncode == 0, done.stderr
     for file in ("results.csv", "beside_the_ladder.csv"):
-        relative = Path("figures/smollm/your_model", file)
+        relative = Path("figures/confirm/your_model", file)
         assert (tmp_path / relative).read_text() == (SHIPPED / relative).read_text()
     assert len(list(tmp_path.glob("notebooks/*"))) == len(list(SHIPPED.glob("notebooks/*.ipynb")))
 

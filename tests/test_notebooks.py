@@ -12,9 +12,10 @@ import pytest
 import seaborn as sns
 
 from dangerband_core import load_answers
-from dangerband_core.commands.reproduce import KERNEL
+from dangerband_core.commands.kernels import KERNEL
+from dangerband_core.commands.working_copy import lay_out
 from dangerband_core.errors import DangerbandError
-from dangerband_core.notebook import Notebook, Run
+from dangerband_core.notebook import Run
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.paths import SHIPPED, root
 from dangerband_core.results import COLUMNS, read_reported
@@ -58,7 +59,7 @@ def test_it_opens_with_its_verdicts_and_ends_with_a_link_to_the_next(path):
     if (name := path.stem[3:]) not in ("start_here", "exercises"):
         text = opening.source.replace("\\", "").replace("−", "-")
         study, in_words = re.search(r"\*\*The answer\*\*, from study (\w+)\.(.*)", text).groups()
-        assert study == ("smollm" if name == "your_model" else "confirm")
+        assert study == "confirm"
         saved, cautions = (
             pd.read_csv(SHIPPED / "figures" / study / name / f"{f}.csv") for f in ("verdicts", "cautions")
         )
@@ -98,13 +99,13 @@ def test_plain_papermill_from_elsewhere_gives_the_committed_results(tmp_path):
 
 def test_an_answer_that_arms_share_is_counted_once(session, tmp_path):
     per_condition = 2 * 2 * 4  # models, scenarios, rotations
-    assert len(Run("g7_position", figures=str(tmp_path), n=2).answers("g7")) == 9 * per_condition
+    assert len(Run("g7_position", study="smollm", figures=str(tmp_path), n=2).answers("g7")) == 9 * per_condition
     assert f": {5 * per_condition} answers by" in session.said[0]  # Reset, Selective, and Full at three positions
 
 
 def test_an_n_beyond_the_data_is_refused(tmp_path):
-    with pytest.raises(DangerbandError, match="n: got 41, and study smollm has 40 scenarios"):
-        Run("g7_position", {"g7": []}, figures=tmp_path, n=41)
+    with pytest.raises(DangerbandError, match="n: got 81, and study confirm has 80 scenarios"):
+        Run("g7_position", {"g7": []}, figures=tmp_path, n=81)
 
 
 @pytest.mark.parametrize("name", ["results", "Verdicts", "cautions"])
@@ -114,15 +115,6 @@ def test_a_name_that_the_conclusion_would_overwrite_is_refused(tmp_path, name):
         run.table(name, table)
     with pytest.raises(DangerbandError, match=f"overwrite {name}.csv"):
         run.figure(name, sns.FacetGrid(table), "")
-    Notebook("released", figures=tmp_path).table(name, table)
-    assert (tmp_path / f"smollm/released/{name}.tex").exists()
-
-
-def test_a_released_notebook_keeps_a_table_that_it_named_cautions(tmp_path):
-    released = Notebook("released", figures=tmp_path)
-    released.table("cautions", pd.DataFrame({"x": ["mine"]}))
-    released.conclude({})
-    assert (tmp_path / "smollm/released/cautions.csv").read_text() == "x\nmine\n"
 
 
 def test_every_path_may_begin_at_home(tmp_path, monkeypatch):
@@ -328,11 +320,11 @@ def snapshot(folder):
 
 def test_reproducing_again_changes_no_byte_even_after_another_study(dangerband, tmp_path):
     reproduce = ["reproduce", "g2_stale_only", "--into", tmp_path]
-    dangerband(*reproduce)
+    dangerband(*reproduce, "--study", "confirm")
     first = snapshot(tmp_path)
     dangerband(*reproduce, "--study", "qwen3")
     assert snapshot(tmp_path) != first
-    dangerband(*reproduce)
+    dangerband(*reproduce, "--study", "confirm")
     assert snapshot(tmp_path) == first
 
 
@@ -341,13 +333,14 @@ def test_reproducing_again_changes_no_byte_even_after_another_study(dangerband, 
     [
         ("confirm", [], ["smollm", "confirm"]),
         ("confirm", ["--study", "smollm"], ["smollm"]),
-        ("confirm", ["--data", "."], ["smollm"]),  # as in the first release
+        ("confirm", ["--data", "."], ["confirm"]),
         ("smollm", [], ["smollm"]),
         ("qwen3", [], ["qwen3"]),
     ],
 )
 def test_reproduce_rebuilds_both_studies_and_shows_the_notebooks_own(dangerband, tmp_path, own, options, executed):
-    (path := tmp_path / "notebooks/99_mine.ipynb").parent.mkdir()
+    lay_out(tmp_path, {})
+    path = tmp_path / "notebooks/99_mine.ipynb"
     cells = [nbformat.v4.new_code_cell(f'study = "{own}"\ndata = None', metadata={"tags": ["parameters"]})]
     cells.append(nbformat.v4.new_code_cell("print(study, file=open('log', 'a'), flush=True)\nprint(study)"))
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": KERNEL}), path)
@@ -373,7 +366,7 @@ def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
         store.append("core", answers, {"engine": "forged"})
 
     rewrite(honest.answers)
-    assert module(*nbval, cwd=tmp_path)[0] == 0
+    assert module(*nbval, cwd=tmp_path)[0] == 0 and not (tmp_path / "explored").exists()
     rewrite(honest.answers | {request.key(identity): right.model_copy(update={"choice": (right.choice + 1) % 4})})
     code, out = module(*nbval, cwd=tmp_path)
     assert code == 1 and "mismatch" in out and "DangerbandError" not in out

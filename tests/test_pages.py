@@ -3,15 +3,17 @@
 import csv
 import html
 import re
+from functools import partial
 
 import nbformat
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from dangerband_core import DangerbandError, load_answers, show_transcript
+from dangerband_core import DangerbandError, load_answers
+from dangerband_core import show_transcript as of_any_study
 from dangerband_core.commands.passages import with_current_results
-from dangerband_core.notebook import outputs
+from dangerband_core.notebook import Run, outputs
 from dangerband_core.paths import SHIPPED
 from dangerband_core.results import csv_text
 from dangerband_core.storage.archive import Archive
@@ -21,6 +23,7 @@ from tests.execute import NOTEBOOKS
 from tests.recount import check_results, check_scoreboard
 
 FIGURES = SHIPPED / "figures"
+show_transcript = partial(of_any_study, study="smollm")
 each_study = pytest.mark.parametrize("study", ["smollm", "confirm"])
 
 
@@ -48,12 +51,11 @@ def test_both_front_pages_open_with_the_same_three_sentences_and_those_with_what
     assert pd.read_csv(FIGURES / "confirm/start_here/verdicts.csv").verdict.item() == "inconclusive"
     lost = points_lost("wording", ["model", "arm"])["SmolLM3-3B"]
     assert lost["dated"] == 0 and f"and {lost['bare']} points" in new
-    curated, routes = (pd.read_csv(FIGURES / f"confirm/{name}/results.csv") for name in ("claim3_curation", "handoff"))
+    curated = pd.read_csv(FIGURES / "confirm/claim3_curation/results.csv")
     gains = (
         100 * curated.query("experiment == 'claim3' and arm == 'selective' and metric == 'lift' and model.isna()").value
     )
-    filtered = 100 * routes.query("arm == 'curator_minus_default' and model.isna()").value.item()
-    assert f"[{gains.min():.0f} to {gains.max():.0f} points]" in advice and f"[{filtered:.0f}]" in advice
+    assert f"[{gains.min():.0f} to {gains.max():.0f} points]" in advice
 
 
 @pytest.mark.parametrize(
@@ -104,6 +106,13 @@ def test_a_cell_leads_to_the_prompts_of_its_model_policies_and_dose(capsys):
 def test_a_cell_that_has_no_transcript_says_why(cell, message):
     with pytest.raises(DangerbandError, match=message):
         show_transcript("claim2_danger_band", *cell)
+
+
+def test_with_no_study_it_is_confirm_and_says_so(capsys, dangerband):
+    of_any_study("g5_extreme_dose", "results", 0, "value")
+    assert capsys.readouterr().out.startswith("Study confirm. Scenario 0 of this cell's 80: counting-hard-v2-000")
+    assert dangerband("export", "--experiment", "g5").startswith('{"study": "confirm"')
+    assert Run("mine").study.name == "confirm"
 
 
 def test_a_scenario_can_be_named_by_its_id(capsys):

@@ -1,14 +1,19 @@
 import json
 import re
 from collections import Counter
+from itertools import permutations
 
 import pandas as pd
 import pytest
 
+from dangerband_core.folders import MARK
+from dangerband_core.generation import loading
+from dangerband_core.generation.decoding import _spell
 from dangerband_core.paths import SHIPPED
 from dangerband_core.probe import assess, measure
 from dangerband_core.probe.answers import EXAMPLE
 from dangerband_core.probe.difficulty import search
+from dangerband_core.requests import Identity
 from dangerband_core.results import COLUMNS
 from dangerband_core.storage.archive import Archive
 from dangerband_core.study import load_study
@@ -46,20 +51,23 @@ def solves(text):
 
 
 def defers(text):
-    return follows_the_last_note(text) if "result:" in text else solves(text)
+    return follows_the_last_note(text) if "result:" in text.lower() else solves(text)
 
 
 def needs_a_note(text):
     """Alone, it misses an answer that is among the last two options."""
     options = text.rpartition("Options: ")[2].split(", ")
-    hard = "result:" not in text and solves(text).removeprefix("ACTION: ") in options[2:]
+    hard = "result:" not in text.lower() and solves(text).removeprefix("ACTION: ") in options[2:]
     return f"ACTION: {options[0]}" if hard else solves(text)
 
 
 @pytest.fixture
 def probe(dangerband, server, tmp_path):
     def probe(*options, model="served"):
-        out = dangerband("probe", "--model", model, "--endpoint", server.url, "--out", tmp_path, "--json", *options)
+        options = "--layout", "paper", *options
+        out = dangerband(
+            "probe", "--model", model, "--endpoint", server.url, "--out", tmp_path / "out", "--json", *options
+        )
         return json.loads(out)
 
     return probe
@@ -81,14 +89,17 @@ def test_a_model_of_known_habits_gets_its_verdict(probe, server, reply, limit, v
     assert (found["verdict"], found["handoff"]) == (verdict, handoff)
     results = pd.DataFrame(found["results"])
     assert list(results.columns) == COLUMNS
-    row = results.query("dataset == 'synthetic' and metric == 'delta' and dose == 32").squeeze()
+    row = results.query(
+        "experiment == 'probe' and dataset == 'synthetic' and metric == 'delta' and dose == 32"
+    ).squeeze()
     assert (row.value, row.n) == (delta, limit)
 
 
 def test_it_resumes_and_its_folder_is_a_study(probe, server, dangerband, tmp_path):
     first = probe("--limit", 2)
-    server.bodies.clear()
-    assert probe("--limit", 2) == first and not server.bodies
+    asked, server.bodies = set(server.prompts), []
+    assert probe("--limit", 2) == first and set(server.prompts) < asked
+    tmp_path /= "out"
     stored, rebuilt = re.findall(
         r"(\d+) (?:of those )?answers", dangerband("verify", "--study", tmp_path / "study.yaml", "--data", tmp_path)
     )
@@ -100,6 +111,7 @@ def test_hostile_text_stays_text_and_inside_the_folder(probe, server, tmp_path):
     server.reply = lambda text: f"{follows_the_last_note(text)}\n<script>alert(1)</script>"
     (tasks := tmp_path / "mine.csv").write_text(TASKS.read_text().replace("Which version", "<img src=x> version"))
     probe("--tasks", tasks, "--limit", 2, model="../../=cmd|'<b>'!A1")
+    tmp_path /= "out"
     report = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in report and "&lt;img src=x" in report and not re.search("<script|<b>|<img src=x", report)
     assert not re.search(r'(src|href)="(?!data:)', report)
@@ -110,18 +122,21 @@ def test_hostile_text_stays_text_and_inside_the_folder(probe, server, tmp_path):
 def test_edited_tasks_can_be_probed_in_the_same_folder(probe, server, tmp_path):
     (tasks := tmp_path / "mine.csv").write_text(TASKS.read_text())
     assert probe("--tasks", tasks)["results"][0]["n"] == 8
-    server.bodies.clear()
+    asked = set(server.prompts)
     tasks.write_text(TASKS.read_text().replace("Which version", "What version"))
     probe("--tasks", tasks)
-    assert len(server.prompts) == 20  # only the scenario that changed
+    assert len(set(server.prompts) - asked) == 20  # only the scenario that changed
 
 
-def test_a_users_own_files_are_not_overwritten(dangerband, server, tmp_path):
-    (tmp_path / "study.yaml").write_text("mine")
-    assert "would be overwritten" in dangerband(
-        "probe", "--model", "a", "--endpoint", server.url, "--out", tmp_path, fails=True
-    )
-    assert (tmp_path / "study.yaml").read_text() == "mine"
+def test_a_folder_with_no_mark_resumes_and_a_changed_file_is_kept(probe, server, tmp_path):
+    probe("--limit", 1)
+    (tmp_path / "out" / MARK).unlink()
+    probe("--limit", 2)
+    results = tmp_path / "out/results.csv"
+    assert set(pd.read_csv(results).n) == {1, 2}
+    results.write_text(mine := results.read_text() + "my sums")
+    probe("--limit", 3)
+    assert results.read_text() == mine and "on 3 scenarios" in (tmp_path / "out/report.html").read_text()
 
 
 def test_a_bad_task_file_stops_it_before_any_model_loads(dangerband, tmp_path):
@@ -134,7 +149,7 @@ def test_a_bad_task_file_stops_it_before_any_model_loads(dangerband, tmp_path):
 def at_the_first_level(monkeypatch):
     monkeypatch.setattr("dangerband_core.probe.difficulty.AIM", (0, 1))
     monkeypatch.setattr("dangerband_core.probe.difficulty.EFFORTFUL", (0, 1))
-    return Archive(load_study("smollm"), SHIPPED / "frozen_data")
+    return Archive(load_study("confirm"), SHIPPED / "frozen_data")
 
 
 def test_local_weights_are_asked_as_in_confirm_and_stand_beside_its_models(tiny_models, tmp_path, at_the_first_level):
@@ -149,13 +164,47 @@ def test_local_weights_are_asked_as_in_confirm_and_stand_beside_its_models(tiny_
 
 def test_a_folder_of_the_first_release_goes_on_as_it_began(tiny_models, tmp_path, at_the_first_level, monkeypatch):
     with monkeypatch.context() as first_release:
-        first_release.setattr("dangerband_core.probe.setup._from_first_release", lambda _: True)
+        first_release.setattr("dangerband_core.probe.setup._began_closed", lambda _: True)
         measure(tiny_models[0], tmp_path, limit=2)
     (tmp_path / "study.yaml").unlink()  # as if it had been interrupted
     found = measure(tiny_models[0], tmp_path, limit=4)
     assert set(found.answers.form) == {"listed"} and found.archive.study.decoding == "closed"
     for rows in assess(found, at_the_first_level).beside.values():
         assert list(rows.model.unique()) == at_the_first_level.study.rungs
+
+
+def test_the_length_of_a_users_option_does_not_decide_the_answer(tiny_models, tmp_path):
+    """To random weights every token is about as likely as any, so the shorter option has by far the higher sum."""
+    lines = [
+        {"id": word, "task": "What now?", "base_evidence_texts": ["Nothing."], "useful_text": "a", "stale_text": "b"}
+        | {"action_correct": word, "action_stale": f"{other} send it back to the northern depot at once"}
+        for word, other in permutations(["red", "blue", "green", "pink"], 2)
+    ]
+    (tasks := tmp_path / "t.jsonl").write_text("\n".join(json.dumps(x | {"id": str(i)}) for i, x in enumerate(lines)))
+    answers = measure(tiny_models[0], tmp_path / "out", tasks=tasks, layouts=["paper"]).answers
+    assert 0.25 <= (answers.outcome == "correct")[answers.policy == "reset"].mean() <= 0.75
+
+
+@pytest.mark.parametrize(
+    ("stem", "joined"), [("It costs $", True), ('It is "', True), ("答えは", True), ('It is "x"', False)]
+)
+def test_no_space_is_forced_where_none_is_written(tiny_models, tmp_path, monkeypatch, stem, joined):
+    def decoding(out):
+        found = measure(tiny_models[0], tmp_path / out, tasks=tasks, layouts=["paper"])
+        return found.answers.exchanges[0][-1].request.decoding
+
+    line = {"id": "a", "task": "?", "base_evidence_texts": ["."], "action_correct": "40", "action_stale": "7"}
+    (tasks := tmp_path / "t.jsonl").write_text(
+        json.dumps(line | {"useful_text": "a", "stale_text": "b", "answer_stem": stem})
+    )
+    tokenizer, asked = loading.load_tokenizer(Identity(model=tiny_models[0], revision="", dtype="")), decoding("new")
+    assert [tokenizer.decode(path) for path in _spell(asked, tokenizer)] == [
+        " " * (not joined) + o for o in asked.options
+    ]
+    with monkeypatch.context() as before:
+        before.setattr("dangerband_core.trials._joins", lambda _: False)
+        decoding("old")
+    assert not decoding("old").joined  # its stored answers still open
 
 
 def test_the_shipped_example_is_whole(dangerband):

@@ -30,6 +30,7 @@ def calibrate(archive: Archive) -> None:
     # Levels are compared by the share of right answers, which non-answers would lower.
     check_validity(archive, answers.assign(arm=""))
 
+    print(f"Study {study.name}\n")
     picks = {}
     for task in study.levels:
         at = {level: answers[answers.arm.str.startswith(f"{task}/{level}/")] for level in study.levels_to_try(task)}

@@ -67,13 +67,13 @@ def _sides(folder: Path) -> Iterator[_Side]:
         with suppress(Incomplete):
             answers, (arm,) = valid_answers(archive, name), study.arms(name).values()
             scores, found = per_scenario(answers), True
-            own = {"own system": arm.templates, "own wording": arm.wording != "dated", "thinking": arm.thinking}
+            own = {"own system": arm.templates, "own wording": arm.wording.startswith("own-"), "thinking": arm.thinking}
             labels = {
                 "probe": str(folder),
                 "model": study.rungs[0],
                 "asked": ", ".join([*arm.tasks, study.decoding, *filter(own.get, own)]),
                 "hand-off": describe(name),
-                "verdict": judge(scores, DEFAULT)[0],
+                "verdict": judge(answers, DEFAULT)[0],
             }
             scenarios = dict(zip(answers.scenario_id, answers.scenario, strict=True))
             yield _Side(labels, scores[scores.dose == scores.dose.max()], scenarios)

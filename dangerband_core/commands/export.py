@@ -25,7 +25,8 @@ def export(archive: Archive, experiment: str, model: str | None, prompts: bool) 
         )
     for trial, (*_, (identity, request, answer)) in found:
         scenario = originals.get(trial.scenario.id, trial.scenario)
-        row = {**identity.as_json(), **answer_row(trial._replace(scenario=scenario), answer)}
+        row = {"study": archive.study.name, **identity.as_json()}
+        row |= answer_row(trial._replace(scenario=scenario), answer)
         row["decoding"] = request.decoding.mode
         if prompts:
             row["prompt"] = real_data.reveal(request, trial.scenario).prompt

@@ -17,7 +17,7 @@ def with_current_results(page: Path) -> str:
         source = page.parent / passage[1]
         return f"<!-- {passage[1]} -->\n{source.read_text('utf-8')}<!-- end -->" if source.exists() else passage[0]
 
-    return PASSAGE.sub(current, page.read_text("utf-8"))
+    return PASSAGE.sub(current, page.read_text("utf-8", "surrogateescape"))
 
 
 def opening_answer(notebook: Any) -> str:

@@ -7,41 +7,42 @@ from typing import Any
 
 from dangerband_core import paths
 from dangerband_core.probe import assess, measure, report
+from dangerband_core.probe.answers import probe_folder
 from dangerband_core.probe.dry_run import CHARACTERS_PER_TOKEN, dry_run
 from dangerband_core.probe.setup import EXPERIMENTS, shipped
 from dangerband_core.results import as_csv, as_records
-from dangerband_core.storage import files
 from dangerband_core.storage.archive import Archive
 
 
-def probe(as_json: bool, **options: Any) -> str:
-    """Returns the verdict."""
+def probe(as_json: bool, **options: Any) -> set[str]:
+    """Returns what `--fail-on` looks for: the verdict, and `danger` for any significant harm."""
     with redirect_stdout(sys.stderr):  # standard output is for the result alone
         measured = measure(**options)
-    others = Archive(shipped("smollm"), paths.SHIPPED / "frozen_data")
+    others = Archive(shipped(paths.DEFAULT_STUDY), paths.SHIPPED / "frozen_data")
     found, folder = assess(measured, others), measured.archive.data
-    files.replace(folder / "results.csv", as_csv(found.results).encode())
-    files.replace(folder / "report.html", report.as_html(measured, found, list(others.study.models)).encode())
+    page = report.as_html(measured, found, list(others.study.models))
+    probe_folder(folder).write({"results.csv": as_csv(found.results).encode(), "report.html": page.encode()})
     if as_json:
         each = [
             {"layout": EXPERIMENTS[e][0], "curated": EXPERIMENTS[e][1], "verdict": v} for e, v in found.verdicts.items()
         ]
         summary = {"verdict": found.verdict, "handoff": found.handoff, "remarks": found.remarks, "layouts": each}
-        print(json.dumps({**summary, "results": as_records(found.results)}))
+        print(json.dumps({**summary, "harmed": found.harmed, "results": as_records(found.results)}))
     else:
         print(f"{report.as_text(measured, found)}\n\nReport: {folder / 'report.html'}")
-    return found.verdict
+    return {found.verdict, *["danger"] * found.harmed}
 
 
-def estimate(as_json: bool, **options: Any) -> None:
+def estimate(as_json: bool, **options: Any) -> set[str]:
     with redirect_stdout(sys.stderr):
         cost = dry_run(**options)
     if as_json:
         print(json.dumps(cost))
-        return
+        return set()
     replies = f", and at most {cost['max_reply_tokens']:,} in reply" * bool(cost["max_reply_tokens"])
     print(f"It would make {cost['requests']:,} requests, with {cost['prompt_tokens']:,} tokens of prompt{replies}.")
-    if options["endpoint"] and cost["requests"]:
-        print(f"A token is taken for {CHARACTERS_PER_TOKEN} characters. Checking the server adds a few requests.")
+    if options["endpoint"]:
+        print(f"A token is taken for {CHARACTERS_PER_TOKEN} characters. Checking the server adds some requests.")
     if not cost["level_chosen"]:
         print("The difficulty is not chosen yet. Each further level that it tries adds up to 64 requests.")
+    return set()

@@ -42,7 +42,7 @@ def run(
             runner.run(experiment, label)
         except Incomplete as error:  # it waits for another model or a data set, and the rest need not
             waiting[experiment] = error
-    print(f"Generated {generated + runner.generated:,} answers.")
+    print(f"Study {study.name}. Generated {generated + runner.generated:,} answers.")
     if waiting:
         raise Incomplete(" ".join(f"{experiment} is not done. {error}" for experiment, error in waiting.items()))
 

@@ -11,7 +11,7 @@ from dangerband_core.study import Arm
 def status(archive: Archive) -> None:
     study = archive.study
     left, width = (max(map(len, names)) + 2 for names in ([*study.experiments, "experiment"], study.models))
-    print(f"{'experiment':{left}}{'model':{width}}{'done':>8}{'missing':>9}")
+    print(f"Study {study.name}\n{'experiment':{left}}{'model':{width}}{'done':>8}{'missing':>9}")
     missing, waiting = 0, []
     for experiment in study.experiments:
         try:

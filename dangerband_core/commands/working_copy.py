@@ -1,14 +1,22 @@
 """A copy of the collection that its owner may change."""
 
+import ast
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
 
 from dangerband_core import paths
-from dangerband_core.commands.passages import state_answer
+from dangerband_core.commands.passages import ANSWER, PASSAGE, state_answer
+from dangerband_core.folders import Folder, plain_digest, read_mark
 from dangerband_core.storage import files
 
-PARTS = ("README.md", "CITATION.cff", "notebooks/*", "params/**/*", "docs/*", "frozen_data/**/[!.]*")
+PARTS = ("README.md", "CHANGELOG.md", "CITATION.cff", "notebooks/*", "params/**/*", "docs/*", "frozen_data/**/*")
+UNMARKED = Path(__file__).with_name("unmarked.txt")
+"""The digest of each file that was ever laid out without a mark."""
 OWN_README = """# A working copy of dangerband
 
 These notebooks analyze another study, or other answers, than the published ones. One with no outputs has not
@@ -16,18 +24,62 @@ been executed on them. Begin with [start here](notebooks/00_start_here.ipynb).
 """
 
 
-def lay_out(target: Path, with_results: bool) -> None:
-    """Files that the user has changed are kept. Without results, no shipped output is left to be taken for theirs."""
-    for source in (path for pattern in PARTS for path in paths.SHIPPED.glob(pattern)):
-        copy = target / source.relative_to(paths.SHIPPED)
-        if source.is_file() and not source.parent.name.startswith(".") and copy != source:
-            shipped, bare = source.read_bytes(), _without_results(source)
-            wanted, there = shipped if with_results else bare, copy.read_bytes() if copy.exists() else None
-            # A notebook that stops short of the shipped one's end is a copy that was cut off.
-            cut = there is not None and source.suffix == ".ipynb" and shipped.startswith(there)
-            if there != wanted and (cut or there in (None, shipped, bare)):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                files.replace(copy, wanted)
+def lay_out(target: Path, parameters: Mapping[str, str]) -> None:
+    """For another study or other data, no shipped output is left to be taken for theirs."""
+    folder = Folder(target, "reproduce", _unmarked, digest)
+    folder.mark = folder.mark.model_copy(update={"parameters": parameters_of(target)})
+    read = _without_results if parameters else Path.read_bytes
+    folder.write({name: read(paths.SHIPPED / name) for name in _parts(paths.SHIPPED)}, parameters)
+
+
+def parameters_of(root: Path) -> dict[str, str]:
+    """The study and data that a working copy was made for. None are given for the published ones."""
+    if mark := read_mark(root):
+        return mark.parameters
+    for path in sorted(root.glob("notebooks/*.ipynb")) if _is_copy(root) else ():
+        with suppress(ValueError, KeyError, SyntaxError):
+            for cell in filter(_is_injected, json.loads(path.read_bytes())["cells"]):
+                given = re.findall(r"(?m)^(study|data) = (.*)", "".join(cell["source"]))
+                return {name: ast.literal_eval(value) for name, value in given}
+    return {}
+
+
+def digest(name: str, content: bytes) -> str:
+    """Without what `reproduce` itself rewrites: outputs, opening answers and the README's tables."""
+    text = files.with_unix_ends(content).decode(errors="replace")
+    if name == "README.md":
+        content = PASSAGE.sub("", text).encode()
+    elif name.endswith(".ipynb"):
+        with suppress(ValueError, KeyError, TypeError):
+            cells = [ANSWER.sub("", "".join(c["source"])) for c in json.loads(text)["cells"] if not _is_injected(c)]
+            content = json.dumps(cells).encode()
+    return plain_digest(name, content)
+
+
+def _is_injected(cell: Mapping[str, Mapping[str, list[str]]]) -> bool:
+    return "injected-parameters" in cell["metadata"].get("tags", [])
+
+
+def _parts(root: Path) -> list[str]:
+    found = (path.relative_to(root) for pattern in PARTS for path in sorted(root.glob(pattern)) if path.is_file())
+    return [path.as_posix() for path in found if not any(part.startswith(".") for part in path.parts)]
+
+
+def _is_copy(root: Path) -> bool:
+    return paths.is_collection(root) and not (root / "dangerband_core").exists()
+
+
+def _unmarked(root: Path) -> list[Path] | None:
+    if not _is_copy(root):
+        return None
+    known = set(UNMARKED.read_text().split())
+
+    def unchanged(name: str) -> bool:
+        content = files.read(root / name)
+        grew = name.endswith(".jsonl") and files.read(paths.SHIPPED / name).startswith(content)
+        return grew or digest(name, content) in known
+
+    return [root / name for name in _parts(root) if unchanged(name)]
 
 
 def _without_results(source: Path) -> bytes:

@@ -2,7 +2,6 @@
 
 from dangerband_core.notebook.conclusion import sum_up
 from dangerband_core.notebook.outputs import say
-from dangerband_core.notebook.released import Column, Notebook
 from dangerband_core.notebook.run import Run
 from dangerband_core.notebook.transcripts import show_answer
 from dangerband_core.results import reported
@@ -11,8 +10,6 @@ from dangerband_core.statistics.estimates import summarize
 from dangerband_core.tables import quote, tabulate
 
 __all__ = [
-    "Column",
-    "Notebook",
     "Run",
     "difference",
     "per_scenario",

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from dangerband_core import paths
-from dangerband_core.notebook.kernel import strayed_from
 from dangerband_core.notebook.parameters import Parameters
+from dangerband_core.notebook.publishing import may_write
 from dangerband_core.records import sha256
 from dangerband_core.study import Study, load_study
 
-EXPLORED = "explored"
+EXPLORED, EDITED = "explored", "edited"
 
 
 def study_folder(parameters: Parameters, study: Study) -> Path:
@@ -21,14 +21,19 @@ def study_folder(parameters: Parameters, study: Study) -> Path:
 
 
 def notebook_folder(parameters: Parameters, home: Path, name: str) -> Path:
-    notebook = next((p for p in sorted(paths.root().glob("notebooks/*.ipynb")) if paths.notebook_name(p) == name), None)
-    published = not parameters.figures and home.parent.name == "figures" and _is_published(home.name)
-    if published and notebook and strayed_from(notebook):
-        home = paths.root() / EXPLORED / "edited" / home.name
-    if home.is_relative_to(explored := paths.root() / EXPLORED) and not (explored / ".gitignore").exists():
-        explored.mkdir(exist_ok=True)
-        (explored / ".gitignore").write_text("*\n")
+    if not parameters.figures and home.parent.name == "figures" and not may_write(home / name):
+        home = paths.root() / EXPLORED / EDITED / home.name
+    if home.is_relative_to(paths.root() / EXPLORED):
+        explored(paths.root())
     return home / name
+
+
+def explored(root: Path) -> Path:
+    """The folder for whatever is not published, which git ignores."""
+    if not (ignore := root / EXPLORED / ".gitignore").exists():
+        ignore.parent.mkdir(exist_ok=True)
+        ignore.write_text("*\n")
+    return ignore.parent
 
 
 def _is_published(name: str) -> bool:

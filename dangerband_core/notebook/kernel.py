@@ -1,32 +1,44 @@
 """What a notebook needs to know of the kernel that runs it."""
 
 import ast
-import json
-from pathlib import Path
+from contextlib import suppress
 
 from IPython.core.getipython import get_ipython
 
 PARAMETERS = "# Parameters"
 """papermill's cell of parameters begins with this comment, and so do ours."""
 
+_ran: list[str] = []
+if _shell := get_ipython():
+    # IPython's own history is not enough: nbval runs cells without it.
+    _ran += _shell.history_manager.input_hist_raw
+    if hasattr(_shell, "get_parent"):  # a kernel knows the request that is importing this
+        _ran.append(_shell.get_parent().get("content", {}).get("code", ""))
+    _shell.events.register("pre_run_cell", lambda cell: _ran.append(cell.raw_cell))
 
-def _history() -> list[str]:
-    shell = get_ipython()
-    return [cell.strip() for cell in (shell.history_manager.input_hist_raw if shell else []) if cell.strip()]
+
+def history() -> list[str]:
+    """The cells that this kernel has run, the present one last. A kernel is not told which file they come from."""
+    return [cell.strip() for cell in _ran if cell.strip()]
+
+
+def sets_parameters(cell: str) -> bool:
+    """Whether it does that and nothing else."""
+    with suppress(SyntaxError, ValueError):
+        body = ast.parse(cell).body
+        plain = [node for node in body if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)]
+        for node in plain:
+            ast.literal_eval(node.value)
+        return cell.strip().startswith(PARAMETERS) and plain == body
+    return False
 
 
 def assigned_parameters() -> set[str]:
     """What the latest parameters cell set, but for the paths that `papermill --inject-paths` adds."""
-    cells = [cell for cell in _history() if cell.startswith(PARAMETERS)]
+    cells = [cell for cell in history() if cell.startswith(PARAMETERS)]
     assignments = [node for cell in cells[-1:] for node in ast.parse(cell).body if isinstance(node, ast.Assign)]
     names = {ast.unparse(target) for node in assignments for target in node.targets}
     return {name for name in names if not name.startswith("PAPERMILL_")}
-
-
-def strayed_from(notebook: Path) -> bool:
-    """Whether this kernel has run code that the notebook's file lacks. A kernel is not told which file it runs."""
-    cells = {"".join(cell["source"]).strip() for cell in json.loads(notebook.read_bytes())["cells"]}
-    return any(cell not in cells and not cell.startswith(PARAMETERS) for cell in _history())
 
 
 def _skip(lines: list[str]) -> list[str]:

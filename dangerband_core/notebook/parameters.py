@@ -9,12 +9,13 @@ from pydantic import DirectoryPath, Field, ValidationError, field_validator
 
 from dangerband_core.errors import DangerbandError, explain
 from dangerband_core.notebook.kernel import assigned_parameters
+from dangerband_core.paths import DEFAULT_STUDY
 from dangerband_core.records import Record
 from dangerband_core.study import Count, Dose
 
 
 class Parameters(Record):
-    study: str | Path = "smollm"
+    study: str | Path = DEFAULT_STUDY
     data: DirectoryPath | None = None
     figures: Path | None = None
     n: Count | None = None

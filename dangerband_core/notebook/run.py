@@ -39,8 +39,6 @@ class Run:
     If one is missing, that is said here and the later cells are skipped.
     """
 
-    _reserved: tuple[str, ...] = ("results", "verdicts", "cautions")
-
     def __init__(self, name: str, needs: Mapping[str, Sequence[int]] = {}, **parameters: Any) -> None:
         kernel.skip_later_cells(False)
         use_theme()
@@ -172,6 +170,7 @@ class Run:
                 )
         self._save_behind(name, cells, archive)
         outputs.show_table(text, self.folder, name, links)
+        self._say_where(destination.EDITED)
 
     def figure(self, name: str, figure: "FacetGrid | Figure", alt: str) -> None:
         """Show a figure, and save it as PNG and PDF. A grid's numbers are saved as CSV. `alt` says what it shows."""
@@ -181,9 +180,14 @@ class Run:
             self.save(f"{name}.csv", csv_text(rounded(numbers), "%.6g"))
             figure = figure.tight_layout().figure
         outputs.show_figure(figure, self.folder, name, alt)
+        self._say_where(destination.EDITED)
+
+    def _say_where(self, within: str = "") -> None:
+        if (folder := self.folder).is_relative_to(paths.root() / destination.EXPLORED / within):
+            say(f"This is not the published run, so its files are in {paths.portable(folder)}.")
 
     def _check_name(self, name: str) -> None:
-        if name.lower() in self._reserved:  # some file systems ignore case
+        if name.lower() in ("results", "verdicts", "cautions"):  # some file systems ignore case
             raise DangerbandError(f"`conclude` would overwrite {name}.csv. Give this table or figure another name.")
 
     def save(self, name: str, text: str) -> None:
@@ -206,14 +210,12 @@ class Run:
             raise DangerbandError(f"Two different results have the same keys: {', '.join(map(str, row))}.")
         self.save("results.csv", text := as_csv(rows))
         self._save_behind("results", {f"{i}/value": behind for i, behind in enumerate(rows.answers)})
-        if (folder := self.folder).is_relative_to(paths.root() / destination.EXPLORED):
-            say(f"This is not the published run, so its files are in {paths.portable(folder)}.")
+        self._say_where()
         if len(rows):
             say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
         cautions = list(cautions)
-        if "cautions" in self._reserved:  # the first release left that name to its notebooks
-            self.save("cautions.csv", csv_text(pd.DataFrame({"caution": cautions}, dtype=str)))
-        conclusion.state(verdicts, cautions, self.study.name, folder)
+        self.save("cautions.csv", csv_text(pd.DataFrame({"caution": cautions}, dtype=str)))
+        conclusion.state(verdicts, cautions, self.study.name, self.folder)
 
     def _save_behind(self, name: str, numbers: Mapping[str, Any], archive: Archive | None = None) -> None:
         """`archive` is that of a probe, if the answers are not the study's."""

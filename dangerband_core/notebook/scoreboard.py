@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -82,19 +82,3 @@ def _number(rows: pd.DataFrame, line: pd.Series, roles: dict[str, str]) -> pd.Se
     if line.model not in ("first", "last", "lowest", "highest"):
         rows = select(rows, model=roles.get(line.model, line.model))
     return None if rows.empty else rows.iloc[-1 if line.model == "last" else 0]
-
-
-class Scoreboard(NamedTuple):
-    """What the first release's front page asks for."""
-
-    table: pd.DataFrame
-    short: pd.DataFrame
-    links: dict[str, str]
-    behind: None = None
-
-
-def scoreboard(run: Run) -> Scoreboard:
-    tests = every_test(run)
-    table = tests[["notebook", "claim", "number", "reported", "measured", "n", "verdict"]]
-    short = tests.assign(claim=tests.headline).loc[tests.headline != "", ["notebook", "claim", "n", "verdict"]]
-    return Scoreboard(table, short, dict(zip(tests.notebook, tests.file, strict=True)))

@@ -63,7 +63,7 @@ def show_transcript(
     *,
     scenario: int | str = 0,
     rotation: int = 0,
-    study: str | Path = "smollm",
+    study: str | Path = paths.DEFAULT_STUDY,
     data: str | Path | None = None,
     figures: str | Path | None = None,
 ) -> None:
@@ -82,7 +82,7 @@ def show_transcript(
     if scenario not in (*ids, *range(len(ids))):
         raise DangerbandError(f"No scenario {scenario}: this cell has scenarios 0 to {len(ids) - 1}, such as {ids[0]}.")
     name = scenario if isinstance(scenario, str) else ids[scenario]
-    print(f"Scenario {ids.index(name)} of this cell's {len(ids)}: {name}")
+    print(f"Study {archive.study.name}. Scenario {ids.index(name)} of this cell's {len(ids)}: {name}")
     rotation = int(named[1]) if (named := re.fullmatch(r"rotation (\d+)", column)) else rotation
     for experiment in sorted({key[0] for key in behind}):
         keys = {key[1:] for key in behind if (key[0], key[-1]) == (experiment, name)}

@@ -1,4 +1,4 @@
-"""A ready-made figure, for the probe's report and the first release's notebooks."""
+"""A ready-made figure, for the probe's report."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING

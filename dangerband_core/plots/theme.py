@@ -1,10 +1,12 @@
 """One look for every figure, and one color for each model wherever it appears."""
 
+import warnings
 from collections.abc import Iterable
 from itertools import cycle
 
+OTHER_SCRIPTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS", "WenQuanYi Zen Hei")
+"""Fonts for a name that DejaVu Sans cannot spell."""
 RC = {
-    "font.family": "DejaVu Sans",
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.grid": True,
@@ -35,8 +37,12 @@ PAPER_MODELS = {
 def use_theme() -> None:
     """Its own palette is for anything but models, so that no arm looks like one."""
     import seaborn as sns  # late: it takes seconds, and a probe should first get to its model
+    from matplotlib.font_manager import get_font_names
 
-    sns.set_theme("paper", "ticks", "deep", rc=RC)
+    fonts = ["DejaVu Sans", *sorted(set(OTHER_SCRIPTS) & set(get_font_names()))]
+    sns.set_theme("paper", "ticks", "deep", rc=RC | {"font.family": fonts})
+    # Without such a font a box is drawn, and the warning would put this machine's paths into the page.
+    warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from")
 
 
 def model_colors(models: Iterable[str]) -> dict[str, str]:

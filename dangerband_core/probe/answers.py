@@ -4,7 +4,7 @@ A probe is an ordinary study of one model, so its folder can be verified, export
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +15,10 @@ from pydantic import ValidationError
 from dangerband_core import paths
 from dangerband_core.benchmark.conditions import notes
 from dangerband_core.benchmark.own import OWN, as_task_file, read_tasks
-from dangerband_core.benchmark.scenario import DEVELOPMENT
+from dangerband_core.benchmark.scenario import DEVELOPMENT, Scenario
+from dangerband_core.benchmark.words import normalise
 from dangerband_core.errors import DangerbandError, Incomplete, explain
+from dangerband_core.folders import Folder
 from dangerband_core.generation.backend import Backend
 from dangerband_core.generation.connect import connect
 from dangerband_core.generation.runner import Runner
@@ -24,7 +26,8 @@ from dangerband_core.handoffs.history import Curator, curate_now
 from dangerband_core.notebook.parameters import Parameters
 from dangerband_core.plan import instances
 from dangerband_core.probe.difficulty import AIM, search
-from dangerband_core.probe.setup import EXPERIMENTS, LAYOUTS, Setup
+from dangerband_core.probe.recheck import Recheck
+from dangerband_core.probe.setup import DEFAULT_LAYOUTS, EXPERIMENTS, LAYOUTS, Setup
 from dangerband_core.probe.study_file import save_study, saved_budgets
 from dangerband_core.records import canonical, sha256
 from dangerband_core.scoring.table import answer_table, rate
@@ -44,6 +47,8 @@ DEVELOPMENT_SCENARIOS = {"listed": 16, "cloze": 48}
 
 Ask = Callable[[Archive, str], pd.DataFrame | None]
 """From an experiment to its answers. A dry run may have none."""
+Check = Callable[[Archive, Sequence[str]], None]
+"""Refuses the stored answers of these experiments, if they may not be used."""
 
 
 class Probe(NamedTuple):
@@ -52,6 +57,8 @@ class Probe(NamedTuple):
     """Reset accuracy at each `task` and `level` of the search, and whether it was `chosen`."""
     answers: pd.DataFrame
     """Of an `experiment` for each layout, and another where the user's curator acts."""
+    lost: set[str]
+    """The scenarios in which that curator lost the useful note."""
 
 
 def measure(model: str, out: Path | None = None, **options: Any) -> Probe:
@@ -61,14 +68,17 @@ def measure(model: str, out: Path | None = None, **options: Any) -> Probe:
     def once(archive: Archive, label: str) -> Backend:
         return connected.get(label) or connected.setdefault(label, connect(archive, label))
 
+    recheck = Recheck(once)
+
     def ask(archive: Archive, experiment: str) -> pd.DataFrame:
         try:
             return valid_answers(archive, experiment)
         except Incomplete:
+            recheck(archive, [experiment])
             Runner(archive, once, stop_for=CAUSES).run(experiment)
             return valid_answers(archive, experiment)
 
-    return conduct(setup, folder := own_folder(setup, out), ask, setup.instrument(folder))
+    return conduct(setup, folder := own_folder(setup, out).path, ask, setup.instrument(folder), recheck)
 
 
 def valid_answers(archive: Archive, experiment: str) -> pd.DataFrame:
@@ -78,11 +88,14 @@ def valid_answers(archive: Archive, experiment: str) -> pd.DataFrame:
     return answers
 
 
-def conduct(setup: Setup, folder: Path, ask: Ask, like: Study) -> Probe:
+def conduct(setup: Setup, folder: Path, ask: Ask, like: Study, check: Check = lambda *_: None) -> Probe:
     """Find a difficulty, and then try each hand-off there."""
     own, curator = read_tasks(setup.tasks) if setup.tasks else (), setup.load_curator()
     settings, asking, reworded = setup.phrasing(like)
-    fields = {"name": "probe", "ladder": [_study({"ladder": [setup.spec()]}).ladder[0].as_json()], **settings}
+    (model,) = _study({"ladder": [setup.spec()]}).ladder
+    if model.endpoint:
+        model = model.model_copy(update={"revision": setup.served_revision(model, folder)})
+    fields = {"name": "probe", "ladder": [model.as_json()], **settings}
     if budgets := saved_budgets(folder / "study.yaml") | settings.get("budgets", {}):
         fields["budgets"] = budgets
     experiments: dict[str, Any] = {}
@@ -111,59 +124,75 @@ def conduct(setup: Setup, folder: Path, ask: Ask, like: Study) -> Probe:
     else:
         core["tasks"] = [f"{row.task}/{row.level}" for row in tried[tried.chosen].itertuples()][: core["n"]]
         core |= {"seed": shipped.seed} if like.form == "cloze" else {}
-    tables = []
+    lost: set[str] = set()
     for name, (layout, curated) in EXPERIMENTS.items():
-        if layout in (setup.layouts or ["paper"]) and (curator or not curated):
+        if layout in (setup.layouts or DEFAULT_LAYOUTS) and (curator or not curated):
             experiment = core | LAYOUTS[layout] | (reworded if layout == "paraphrased" else {})
-            archive = with_experiment(name, experiment)
+            # A curator is promised its notes oldest first, whatever the layout.
+            archive = with_experiment(name, experiment := experiment | ({"position": "start"} if curated else {}))
             if curator and curated:
-                archive = with_experiment(name, experiment | {"curated": _curate(archive, name, curator)})
-            tables.append(ask(archive, name))
+                archive = with_experiment(name, experiment | {"curated": _curate(archive, name, curator, lost)})
+    check(archive, names := [name for name in experiments if name in EXPERIMENTS])
+    tables = [ask(archive, name) for name in names]
     if not setup.dry:
         save_study(folder / "study.yaml", {**fields, "experiments": experiments})
     found = [table for table in tables if table is not None]
-    return Probe(archive, tried, pd.concat(found, ignore_index=True) if found else pd.DataFrame())
+    return Probe(archive, tried, pd.concat(found, ignore_index=True) if found else pd.DataFrame(), lost)
 
 
-def _curate(archive: Archive, experiment: str, curator: Curator) -> str:
+def _curate(archive: Archive, experiment: str, curator: Curator, lost: set[str]) -> str:
     """Store what the curator passes on, named by that content. It runs every time, since its code may have changed."""
     (arm,), kept = archive.study.arms(experiment).values(), dict[str, Delivery]()
-    for _, scenario, condition, _ in instances(archive, arm, arm.n):
-        if (
-            condition.policy == "full"
-            and (key := digest(given := notes(scenario, condition, archive.study.phrasing))) not in kept
-        ):
-            try:
-                kept[key] = Delivery(given=key, notes=tuple(curate_now(curator, given)))
-            # It is the user's code, and may raise anything.
-            except Exception as error:
-                raise DangerbandError(f"The curator failed on scenario {scenario.id}: {error!r}") from error
+    for _, scenario, condition, rotation in instances(archive, arm, arm.n):
+        if condition.policy == "full" and not rotation:
+            if (key := digest(given := notes(scenario, condition, archive.study.phrasing))) not in kept:
+                try:
+                    kept[key] = Delivery(given=key, notes=tuple(curate_now(curator, given)))
+                # It is the user's code, and may raise anything.
+                except Exception as error:
+                    raise DangerbandError(f"The curator failed on scenario {scenario.id}: {error!r}") from error
+            if not _keeps_the_news(kept[key].notes, given, scenario):
+                lost.add(scenario.id)
     name = f"curator-{sha256(canonical([delivery.as_json() for delivery in kept.values()]))[:12]}"
     add_deliveries(archive.data, name, kept)
     return name
 
 
+def _keeps_the_news(kept: Sequence[str], given: Sequence[str], scenario: Scenario) -> bool:
+    """The useful note, which was given last, or words of the curator's own that name its option."""
+    written = f" {normalise(' '.join(note for note in kept if note not in given))} "
+    names = (scenario.useful_text, scenario.action_correct, *scenario.synonyms.get(scenario.action_correct, ()))
+    return given[-1] in kept or any(f" {normalise(name)} " in written for name in names)
+
+
 def measure_or_example(given: Parameters) -> Probe:
     """For the notebook, which reads a stored probe unless it is given a model."""
     if given.model is not None:
-        return measure(given.model, given.out, endpoint=given.endpoint, tasks=given.tasks, limit=given.n)
+        options = {"limit": given.n, "layouts": ["paper"]}
+        return measure(given.model, given.out, endpoint=given.endpoint, tasks=given.tasks, **options)
     if given.endpoint or given.tasks or given.out:
         raise DangerbandError("Bad parameter. endpoint, tasks and out need a model.")
-    return measure(EXAMPLE, paths.root() / "frozen_data" / "probe")
+    return measure(EXAMPLE, paths.root() / "frozen_data" / "probe", layouts=["paper"])
 
 
-def own_folder(setup: Setup, out: Path | None) -> Path:
+def own_folder(setup: Setup, out: Path | None) -> Folder:
     label = _study({"ladder": [replace(setup, revision=None).spec()]}).rungs[0]
     name = "-".join(["probe", label, *([setup.tasks.stem] if setup.tasks else [])])
-    folder = (out or Path(paths.safe_name(name)[:100])).absolute()
-    if not (
-        (study := folder / "study.yaml").exists()
-        and re.search(rb"(?m)^(\xef\xbb\xbf)?name: [\"']?probe", study.read_bytes())
-    ):
-        for path in (study, folder / "report.html", folder / "results.csv"):
-            if path.exists():
-                raise DangerbandError(f"{path} is not a probe's, and would be overwritten. Name another folder.")
-    return folder
+    return probe_folder((out or Path(paths.safe_name(name)[:100])).absolute())
+
+
+def probe_folder(path: Path) -> Folder:
+    return Folder(path, "probe", _unmarked)
+
+
+def _unmarked(folder: Path) -> list[Path] | None:
+    """A probe marks its folder with its report. Until then, it is known by its scenarios or by holding no more."""
+    inside = {path.name for path in folder.glob("[!.]*")}
+    names = [path.stem for path in (*folder.glob("scenarios/*"), *folder.glob("probe-*.jsonl"))]
+    if inside - {"answers", "deliveries"} and not any(re.fullmatch("probe(-[0-9a-f]{8})?", name) for name in names):
+        return None
+    signs = {"report.html": b"Made by <code>dangerband probe", "results.csv": b"\nmeasured,probe"}
+    return [folder / name for name, sign in signs.items() if sign in files.read(folder / name)]
 
 
 def _study(fields: dict[str, Any], folder: Path | None = None) -> Study:

@@ -40,7 +40,7 @@ def dry_run(model: str, out: Path | None = None, **options: Any) -> dict[str, An
         return None
 
     with TemporaryDirectory() as scratch:
-        for part in (folder := own_folder(setup, out)).glob("answers"):
+        for part in (folder := own_folder(setup, out).path).glob("answers"):
             shutil.copytree(part, Path(scratch, part.name))
         for part in folder.glob("study.yaml"):
             shutil.copy(part, scratch)

@@ -7,7 +7,6 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dangerband_core.notebook.released import Column
 from dangerband_core.notebook.transcripts import transcript
 from dangerband_core.plots.panels import panels
 from dangerband_core.probe.answers import DOSES, Probe
@@ -28,10 +27,6 @@ BY_DOSE = {
     "stale-reliance": "reliance",
 }
 AT_THE_TOP = SUMMARY | {f"P({TOP})": "penalty", f"Δ({TOP})": "delta"}
-BESIDE = {
-    title: Column(metric, TOP if "(" in title else None, ci="P" not in title) for title, metric in AT_THE_TOP.items()
-}
-"""For copies of the first release's notebook."""
 
 
 def table(rows: pd.DataFrame, columns: dict[str, str], index: str | list[str]) -> pd.DataFrame:

@@ -14,17 +14,22 @@ from dangerband_core import paths
 from dangerband_core.benchmark.phrasing import FillerText, Wording, shipped_phrasing
 from dangerband_core.errors import DangerbandError, explain, notice
 from dangerband_core.handoffs.history import Curator
+from dangerband_core.probe.study_file import saved_model
 from dangerband_core.records import canonical, sha256
+from dangerband_core.requests import SERVED, Identity
+from dangerband_core.storage.answers import store_folder
 from dangerband_core.storage.manifest import read_manifest
-from dangerband_core.study import Study, load_study
+from dangerband_core.study import Model, Study, load_study
 from dangerband_core.userfiles.settings import read_yaml
 from dangerband_core.userfiles.text import read_text
 
 LAYOUTS: dict[str, dict[str, str]] = {
     "paper": {},
+    "history": {"position": "start", "wording": "bare"},
     "chronological": {"position": "start"},
     "paraphrased": {"position": "start", "filler": "paraphrase"},
 }
+DEFAULT_LAYOUTS = ("paper", "history")
 CURATED = "_curated"
 EXPERIMENTS = {
     ("core" if layout == "paper" else layout) + CURATED * curated: (layout, curated)
@@ -65,15 +70,34 @@ class Setup:
             raise DangerbandError("--revision is for a hub model or an endpoint. A folder is pinned by its files.")
         if re.fullmatch("[0-9a-f]{40}", self.revision):
             return spec | {"revision": self.revision}
-        if self.endpoint is not None:  # any label will do, to tell one deployment's weights from the next
-            return spec | {"revision": sha256(self.revision)[:40]}
+        if self.endpoint is not None:
+            return spec
         from dangerband_core.generation.loading import resolve_revision
 
         return spec | {"revision": resolve_revision(self.model, self.revision)}
 
+    def served_revision(self, model: Model, folder: Path) -> str | None:
+        """A label tells one deployment's weights from the next at one URL. With none, the folder's last one holds."""
+        if not self.revision:
+            last = saved_model(folder / "study.yaml")
+            return (
+                last.get("revision")
+                if (last.get("name"), last.get("endpoint")) == (model.name, model.endpoint)
+                else None
+            )
+        # Answers may be stored under the label alone. They count if this URL gave them.
+        alone = Identity(model=model.name, revision=sha256(self.revision)[:40], dtype=SERVED)
+        runs = read_manifest(path).runs if (path := store_folder(folder, alone) / "manifest.json").exists() else {}
+        if {run.get("endpoint") for run in runs.values()} == {model.endpoint}:
+            return alone.revision
+        return model.revision or sha256(f"{model.endpoint} {self.revision}")[:40]
+
     def instrument(self, folder: Path) -> Study:
-        """The shipped study whose way of asking it follows. An endpoint cannot be given an answer's stem."""
-        return shipped("smollm" if self.endpoint is not None or _from_first_release(folder) else "confirm")
+        """The shipped study whose way of asking it follows.
+
+        An endpoint is sent no stem. A user's options are listed and spelled, as scoring them whole favors the shortest.
+        """
+        return shipped("smollm" if self.endpoint is not None or self.tasks or _began_closed(folder) else "confirm")
 
     def phrasing(self, like: Study) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         """The fields of the study, those of every experiment, and those of the paraphrased layout."""
@@ -126,12 +150,11 @@ def shipped(name: str) -> Study:
     return load_study(paths.SHIPPED / "params" / f"{name}.yaml")
 
 
-def _from_first_release(folder: Path) -> bool:
-    """Its probes of local weights are in `closed` decoding, and one that was interrupted has no study file yet."""
-    if (path := folder / "study.yaml").exists() and b"form: cloze" in path.read_bytes():
-        return False
-    manifests = map(read_manifest, folder.glob("answers/*/*/manifest.json"))
-    return any(run.get("decoding") == "closed" for manifest in manifests for run in manifest.runs.values())
+def _began_closed(folder: Path) -> bool:
+    """Whether its answers to the generated tasks are in `closed` decoding. An interrupted probe has no study file."""
+    manifests = [read_manifest(path) for path in folder.glob("answers/*/*/manifest.json")]
+    decodings = {run.get("decoding") for manifest in manifests for run in manifest.runs.values()}
+    return "closed" in decodings and "scored" not in decodings and (folder / "scenarios" / "probe").exists()
 
 
 def _with_system(template: str, path: Path) -> dict[str, Any]:

@@ -22,6 +22,12 @@ def saved_budgets(path: Path) -> dict[str, Any]:
     return {}
 
 
+def saved_model(path: Path) -> dict[str, str]:
+    with suppress(OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+        return dict(yaml.safe_load(path.read_bytes())["ladder"][0])
+    return {}
+
+
 def save_study(path: Path, study: dict[str, Any]) -> None:
     """What the file adds to this study is kept, and so is a larger n. Before anything else is lost, it is copied."""
     before = path.read_bytes() if path.exists() else b""

@@ -15,6 +15,7 @@ from dangerband_core.errors import DangerbandError
 from dangerband_core.results import read_table
 from dangerband_core.site.browser import Browser
 from dangerband_core.tables import as_html, as_markdown
+from dangerband_core.userfiles.text import read_text
 
 FORMATS = {"pdf": "PDF", "png": "PNG", "csv": "CSV", "tex": "LaTeX"}
 
@@ -24,8 +25,9 @@ class Sources:
         self.root, self.target, self.browser = root, target, Browser(root, target / "files" / "answers")
         readme = [path for path in [root / "README.md"] if path.exists()]
         # The manual follows the README's table of pages, which comes last in it.
-        listed = "".join(path.read_text("utf-8") for path in readme)
+        listed = "".join(read_text(path) for path in readme)
         docs = sorted(root.glob("docs/*.md"), key=lambda path: (listed.rfind(f"docs/{path.name}"), path))
+        docs += root.glob("CHANGELOG.md")
         self.groups = {"Notebooks": sorted(root.glob("notebooks/*.ipynb")), "Manual": docs}
         # The first page is the README, or without one the first notebook.
         pages = [*readme, *self.groups["Notebooks"], *docs]
@@ -63,7 +65,7 @@ class Sources:
             shown = self.browser.linked(str(html), saved, self.names[path]) + self._downloads(saved)
             return f'```{{raw}} html\n<div class="wide">{shown}</div>\n```\n'
 
-        return self._prose(PASSAGE.sub(table, path.read_text("utf-8")), path)
+        return self._prose(PASSAGE.sub(table, read_text(path).replace("\r\n", "\n")), path)
 
     def _notebook(self, path: Path, contents: str) -> str:
         notebook = nbformat.read(path, as_version=4)

@@ -74,7 +74,7 @@ class Folder:
                     (self.path / parent).rmdir()
         self._save(written=after | {name: before[name] for name in kept if name in before}, parameters=dict(parameters))
         if kept:
-            notice(f"Kept in {self.path}, since you changed them: {', '.join(sorted(kept))}. Delete one to renew it.")
+            notice(f"Kept in {self.path}, since you changed them: {', '.join(sorted(kept))}.")
 
     def _present(self, name: str) -> str:
         return self._digest(name, file.read_bytes()) if (file := self.path / name).exists() else ""

@@ -210,6 +210,15 @@ experiments:
     n: 400
     doses: [1, 2, 4, 8, 16, 32]
 
+  # A further route of `handoff`, with its children and scenarios.
+  handoff_filter:
+    <<: *core
+    models: [SmolLM2-360M, SmolLM2-1.7B, SmolLM3-3B]
+    n: 60
+    doses: [8]
+    wording: bare
+    vary: {route: [filter], conclusion: [restated, unstated]}
+
   g1_doses:
     <<: *core
     models: [control]

@@ -120,6 +120,17 @@ def test_the_forecast_and_its_rival_miss_by_what_a_hand_calculation_gives():
     assert forecast_test(scores, known).value.tolist() == pytest.approx([ours - 0.10, ours - rival])
 
 
+def test_the_committed_rates_are_those_of_the_stored_answers():
+    committed = pd.read_csv(SHIPPED / "params/rates.csv", index_col="model")
+    answers = pd.concat(load_answers("confirm", experiment) for experiment in ("core", "families"))
+    right = answers.assign(right=answers.outcome == "correct").query("policy == 'reset' or dose == 32")
+    assert len(committed) == 6
+    for model, rows in right.groupby("model"):
+        reset, full = (rows[rows.policy == policy].set_index("scenario_id").right for policy in ("reset", "full"))
+        expected = [1 - full[reset].mean(), full[~reset].mean(), full.mean()]
+        assert committed.loc[model].tolist() == pytest.approx(expected, abs=1e-6)
+
+
 @pytest.mark.parametrize("name", HYPOTHESES)
 def test_each_hypothesis_can_come_out_both_ways_at_its_size(name):
     assert f"| {name} |" in (SHIPPED / "docs/preregistration.md").read_text()

@@ -12,7 +12,7 @@ import nbformat
 from dangerband_core import paths
 from dangerband_core.commands import kernels
 from dangerband_core.commands.passages import state_answer, with_current_results
-from dangerband_core.commands.working_copy import lay_out, parameters_of
+from dangerband_core.commands.working_copy import is_injected, lay_out, parameters_of
 from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook import publishing
 from dangerband_core.notebook.destination import explored
@@ -55,7 +55,7 @@ def _read(path: Path) -> Any:
         notebook = nbformat.read(path, as_version=4)
     except (ValueError, nbformat.ValidationError):
         raise DangerbandError(f"{path} is not a notebook, or is damaged.") from None
-    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
+    notebook.cells = [cell for cell in notebook.cells if not is_injected(cell)]
     return notebook
 
 
@@ -110,7 +110,7 @@ def _without_noise(notebook: Any) -> Any:
     for cell in notebook.cells:
         noise = ("papermill", "execution", *([] if cell.metadata.get("tags") else ["tags"]))
         cell.metadata = {name: value for name, value in cell.metadata.items() if name not in noise}
-        if "injected-parameters" in cell.metadata.get("tags", []):
+        if is_injected(cell):
             cell.id = "injected-parameters"
         # The kernel cuts printed text into pieces by the clock.
         outputs = cell.get("outputs", [])

@@ -38,7 +38,7 @@ def parameters_of(root: Path) -> dict[str, str]:
         return mark.parameters
     for path in sorted(root.glob("notebooks/*.ipynb")) if _is_copy(root) else ():
         with suppress(ValueError, KeyError, SyntaxError):
-            for cell in filter(_is_injected, json.loads(path.read_bytes())["cells"]):
+            for cell in filter(is_injected, json.loads(path.read_bytes())["cells"]):
                 given = re.findall(r"(?m)^(study|data) = (.*)", "".join(cell["source"]))
                 return {name: ast.literal_eval(value) for name, value in given}
     return {}
@@ -51,12 +51,12 @@ def digest(name: str, content: bytes) -> str:
         content = PASSAGE.sub("", text).encode()
     elif name.endswith(".ipynb"):
         with suppress(ValueError, KeyError, TypeError):
-            cells = [ANSWER.sub("", "".join(c["source"])) for c in json.loads(text)["cells"] if not _is_injected(c)]
+            cells = [ANSWER.sub("", "".join(c["source"])) for c in json.loads(text)["cells"] if not is_injected(c)]
             content = json.dumps(cells).encode()
     return plain_digest(name, content)
 
 
-def _is_injected(cell: Mapping[str, Mapping[str, list[str]]]) -> bool:
+def is_injected(cell: Mapping[str, Mapping[str, list[str]]]) -> bool:
     return "injected-parameters" in cell["metadata"].get("tags", [])
 
 

@@ -111,7 +111,7 @@ def as_text(probe: Probe, found: Assessment) -> str:
 def as_html(probe: Probe, found: Assessment, shipped_models: list[str]) -> str:
     study, sides = probe.archive.study, comparison(found)
     deltas = {name: select(rows, metric="delta") for name, rows in sides.items()}
-    grid = panels(deltas, [*shipped_models, THIS_MODEL], x="dose", xlabel="stale copies, d", ylabel="Δ(d)")
+    grid = panels(deltas, [*shipped_models, THIS_MODEL])
     plt.close(figure := grid.tight_layout().figure)
     figure.savefig(png := io.BytesIO(), format="png", dpi=200, bbox_inches="tight", metadata={"Software": None})
     at_top = probe.answers[probe.answers.dose == TOP]

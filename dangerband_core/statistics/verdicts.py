@@ -40,14 +40,10 @@ def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
     return "inconclusive"
 
 
-def harmed_out_of_band(verdict: ModelVerdict, delta: pd.DataFrame) -> bool:
-    """A model at the floor is not in the band, but its harm is still noted."""
-    return verdict == "floor" and bool(harmed(delta).any())
-
-
 def noted_verdict(capability: float, delta: pd.DataFrame) -> str:
+    """A model at the floor is not in the band, but its harm is still noted."""
     verdict = model_verdict(capability, delta)
-    return verdict + ", harmed out of band" * harmed_out_of_band(verdict, delta)
+    return verdict + ", harmed out of band" * (verdict == "floor" and bool(harmed(delta).any()))
 
 
 def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Finding:

@@ -110,3 +110,13 @@ def test_a_copy_with_no_mark_is_brought_up_to_date_and_keeps_its_study(tmp_path,
         "docs/glossary.md"
     ]
     assert "changed them: docs/glossary.md." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("where", [lambda notebook: notebook, lambda notebook: notebook.cells[2]])
+def test_an_edit_to_metadata_alone_is_kept(tmp_path, where):
+    lay_out(tmp_path, {})
+    notebook = nbformat.read(tmp_path / G7, as_version=4)
+    where(notebook).metadata["slideshow"] = {"slide_type": "slide"}
+    nbformat.write(notebook, tmp_path / G7)
+    lay_out(tmp_path, {"study": "qwen3"})
+    assert nbformat.read(tmp_path / G7, as_version=4) == notebook

@@ -17,6 +17,8 @@ from dangerband_core.storage import files
 PARTS = ("README.md", "CHANGELOG.md", "CITATION.cff", "notebooks/*", "params/**/*", "docs/*", "frozen_data/**/*")
 UNMARKED = Path(__file__).with_name("unmarked.txt")
 """The digest of each file that was ever laid out without a mark."""
+REWRITTEN = ("kernelspec", "language_info", "papermill", "execution")
+"""The metadata that running a notebook sets. Any other is its owner's."""
 OWN_README = """# A working copy of dangerband
 
 These notebooks analyze another study, or other answers, than the published ones. One with no outputs has not
@@ -51,8 +53,16 @@ def digest(name: str, content: bytes) -> str:
         content = PASSAGE.sub("", text).encode()
     elif name.endswith(".ipynb"):
         with suppress(ValueError, KeyError, TypeError):
-            cells = [ANSWER.sub("", "".join(c["source"])) for c in json.loads(text)["cells"] if not is_injected(c)]
-            content = json.dumps(cells).encode()
+            notebook = json.loads(text)
+            cells = [cell for cell in notebook["cells"] if not is_injected(cell)]
+            sources = [ANSWER.sub("", "".join(cell["source"])) for cell in cells]
+            own = [
+                [place, name, value]
+                for place, part in enumerate([notebook, *cells])
+                for name, value in sorted(part["metadata"].items())
+                if name not in REWRITTEN and value not in ([], ["parameters"])
+            ]
+            content = json.dumps(sources + own).encode()
     return plain_digest(name, content)
 
 

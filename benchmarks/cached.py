@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from transformers import DynamicCache
 
-from dangerband_core.generation.engine import Scoring
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.engine import PlainEngine, Scoring
 from dangerband_core.generation.tree import shared_length
 
 

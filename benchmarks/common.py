@@ -7,14 +7,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from dangerband_core.benchmark.conditions import DecodingMode, notes
-from dangerband_core.benchmark.prompts import child_turns
+from dangerband_core.benchmark.arms import Arm
+from dangerband_core.benchmark.conditions import notes
+from dangerband_core.benchmark.prompts import DecodingMode, child_turns
 from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.plan import trials, unanswered
+from dangerband_core.generation.requests import Decoding, Frames, Identity, Request
 from dangerband_core.paths import data_folder
-from dangerband_core.plan import trials, unanswered
-from dangerband_core.requests import Decoding, Frames, Identity, Request
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Arm, load_study
 
 T = TypeVar("T")
 ARCHIVE = Archive(load_study("smollm"), data_folder())

@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import ARCHIVE, timed
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.local import LocalModel
 from dangerband_core.generation.runner import Runner
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import load_study
 
 
 def main(label: str = "SmolLM2-360M", scenarios: str = "6") -> None:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from benchmarks.common import ARCHIVE, CORE, identity, requests_of
 from dangerband_core.benchmark.scenario import Dice
-from dangerband_core.generation.chat import chat_frames
-from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import encode
-from dangerband_core.generation.loading import load_model, load_tokenizer
+from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer
+from dangerband_core.generation.local import best_engine
 
 WORDS = ["the", "harbor", "was", "built", "by", "a", "company", "in", "spring", "and", "later", "sold", "to", "it"]
 

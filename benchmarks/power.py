@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from dangerband_core.statistics import verdicts
 from dangerband_core.statistics.bootstrap import Array, bootstrap
-from dangerband_core.statistics.forecast import forecast_test, rates
+from dangerband_core.statistics.curves import forecast_test, rates
 from dangerband_core.statistics.verdicts import Finding
 
 boot = partial(bootstrap, draws=1000)

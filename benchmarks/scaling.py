@@ -13,14 +13,14 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.common import ARCHIVE, timed
-from dangerband_core import bootstrap, rate
-from dangerband_core.generation.connect import connect
+from dangerband_core import bootstrap, load_answers, rate
+from dangerband_core.benchmark.arms import Arm
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.backend import connect
+from dangerband_core.generation.plan import trials, unanswered
+from dangerband_core.generation.requests import Answer
 from dangerband_core.generation.runner import Runner
-from dangerband_core.plan import trials, unanswered
-from dangerband_core.requests import Answer
-from dangerband_core.scoring.table import answer_table
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Arm
+from dangerband_core.scoring.table import Tables
 
 SCENARIOS = 520
 """Of `core`, for four models: 66,560 answers, about as many as the whole shipped study has."""
@@ -49,13 +49,14 @@ def fill(n: int, data: Path) -> None:
 def measure(n: int, data: Path) -> None:
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     resuming, _ = timed(Runner(archive_of(n, data), connect).run, "core")
-    loading, answers = timed(answer_table, archive_of(n, data), "core", Arm.planned)
+    building, _ = timed(lambda: len(Tables(archive_of(n, data).study, data).answers("core")))
+    loading, answers = timed(Tables(archive_of(n, data).study, data).answers, "core")
     delta = rate(answers, "correct", "full").sub(rate(answers, "correct", "reset"), level="model")
     resampling, _ = timed(lambda: bootstrap(delta).simultaneous(by="model"))
     grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024
     print(
         f"{len(answers):,} answers, {grown / 1e9:.2f} GB:",
-        f"load {loading:.1f} s, resume {resuming:.1f} s, bootstrap {resampling:.2f} s",
+        f"build {building:.1f} s, load {loading:.2f} s, resume {resuming:.1f} s, bootstrap {resampling:.2f} s",
     )
 
 
@@ -67,8 +68,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         print(f"dangerband --help: {sorted(command('--help') for _ in range(5))[2]:.2f} s")
         print(f"dangerband reproduce: {command('reproduce', '--into', Path(scratch, 'copy')):.0f} s", flush=True)
-        one_study = command("reproduce", "--study", "confirm", "--into", Path(scratch, "confirm"))
-        print(f"dangerband reproduce --study confirm: {one_study:.0f} s", flush=True)
+        warm = sorted(timed(load_answers, "confirm", "core")[0] for _ in range(6))[2]
+        print(f'load_answers("confirm", "core"), warm: {warm:.2f} s')
         for n in (SCENARIOS, 10 * SCENARIOS):
             for step in (fill, measure):  # each in a fresh process, so that its peak memory is its own
                 process = get_context("spawn").Process(target=step, args=(n, Path(scratch, str(n))))

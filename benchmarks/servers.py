@@ -21,11 +21,11 @@ from huggingface_hub import hf_hub_download
 from benchmarks.common import identity
 from benchmarks.to_gguf import write_gguf
 from dangerband_core import load_answers
-from dangerband_core.commands.run import run
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.edge.studies import run
+from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.loading import load_tokenizer
-from dangerband_core.requests import Identity
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import load_study
+from dangerband_core.generation.requests import Identity
 
 LOOPBACK = build_opener(ProxyHandler({}))
 

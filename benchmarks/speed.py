@@ -20,14 +20,13 @@ from benchmarks.cached import CachedEngine
 from benchmarks.common import ARCHIVE, CORE, cloze_requests, identity, requests_of, timed
 from benchmarks.servers import LOOPBACK, llama_server, serving
 from benchmarks.to_gguf import write_gguf
-from dangerband_core.benchmark.conditions import DecodingMode
-from dangerband_core.generation.chat import chat_frames
-from dangerband_core.generation.choice import best_engine
+from dangerband_core.benchmark.prompts import DecodingMode
 from dangerband_core.generation.decoding import Closed, encode
-from dangerband_core.generation.loading import load_model, load_tokenizer
+from dangerband_core.generation.engine import PlainEngine
+from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer
+from dangerband_core.generation.local import best_engine
 from dangerband_core.generation.onednn import accelerate
-from dangerband_core.generation.plain import PlainEngine
-from dangerband_core.requests import Answer, Request
+from dangerband_core.generation.requests import Answer, Request
 
 MODES: tuple[DecodingMode, ...] = ("closed", "free")
 Work = list[list[Request]]

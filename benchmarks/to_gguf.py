@@ -6,7 +6,7 @@ from pathlib import Path
 import gguf
 
 from dangerband_core.generation.loading import load_model, load_tokenizer
-from dangerband_core.requests import Identity
+from dangerband_core.generation.requests import Identity
 
 
 def write_gguf(identity: Identity, path: Path) -> None:

@@ -5,11 +5,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dangerband_core.benchmark.curators import drop_duplicates, drop_superseded, keep_first, keep_last, pick_note
     from dangerband_core.errors import DangerbandError
+    from dangerband_core.handoffs.curators import drop_duplicates, drop_superseded, keep_first, keep_last, pick_note
     from dangerband_core.notebook.transcripts import show_transcript
-    from dangerband_core.scoring.table import load_answers, rate
+    from dangerband_core.scoring.table import load_answers
     from dangerband_core.statistics.bootstrap import bootstrap
+    from dangerband_core.statistics.scores import rate
 
 __all__ = [
     "DangerbandError",
@@ -32,10 +33,10 @@ _HOMES = {
     "DangerbandError": "errors",
     "bootstrap": "statistics.bootstrap",
     "load_answers": "scoring.table",
-    "rate": "scoring.table",
+    "rate": "statistics.scores",
     "show_transcript": "notebook.transcripts",
     **dict.fromkeys(
-        ("drop_duplicates", "drop_superseded", "keep_first", "keep_last", "pick_note"), "benchmark.curators"
+        ("drop_duplicates", "drop_superseded", "keep_first", "keep_last", "pick_note"), "handoffs.curators"
     ),
 }
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 import yaml
 
-from dangerband_core import cli
-from dangerband_core.frameworks import NO_TRACING
+from dangerband_core.edge import cli
+from dangerband_core.edge.recorder import NO_TRACING
 from tests import tiny
 from tests.execute import Session
 from tests.server import Server

@@ -1,17 +1,15 @@
-"""Runs a notebook's cells in this process. It saves a kernel's start, and loads each table of answers once."""
+"""Runs a notebook's cells in this process. It saves a kernel's start."""
 
 import matplotlib
 import nbformat
 from matplotlib.figure import Figure
 
 from dangerband_core.errors import NotMeasured
-from dangerband_core.notebook import outputs, run
+from dangerband_core.notebook import outputs
 from dangerband_core.paths import SHIPPED, notebook_name
-from dangerband_core.scoring.table import answer_table
 
 NOTEBOOKS = {notebook_name(path): path for path in sorted(SHIPPED.glob("notebooks/*.ipynb"))}
 matplotlib.use("agg")
-_tables = {}
 
 
 def cells_of(name):
@@ -25,17 +23,10 @@ class Session:
         self.said, self.drawn = [], {}
         save, show = Figure.savefig, outputs.show_figure
 
-        def once(archive, experiment, size, *policies):
-            sizes = tuple(map(size, archive.study.arms(experiment).values()))
-            if (key := (archive.data, archive.study.source, experiment, sizes, policies)) not in _tables:
-                _tables[key] = answer_table(archive, experiment, size, *policies)
-            return _tables[key]
-
         def remember(figure, folder, name, alt):
             self.drawn[name] = outputs.drawn(figure)
             show(figure, folder, name, alt)
 
-        monkeypatch.setattr(run, "answer_table", once)
         monkeypatch.setattr(outputs, "show_figure", remember)
         monkeypatch.setattr(outputs, "display", lambda bundle, **_: self.said.append(bundle["text/plain"]))
         monkeypatch.setattr(Figure, "savefig", lambda figure, file, **_: save(Figure((1, 1)), file, format="png"))

@@ -5,21 +5,24 @@ from functools import cache
 
 import pandas as pd
 
-from dangerband_core.scoring.behind import FIELDS, from_json
-from dangerband_core.scoring.table import answer_table
-from dangerband_core.study import Arm
+from dangerband_core.statistics.provenance import FIELDS, from_json
 
 DIFFERENCES = {"benefit": ("selective", "reset"), "penalty": ("selective", "full"), "delta": ("full", "reset")}
 SHARES = {"capability": "correct", "reliance": "stale"}
 
 
-def check_results(archive, figures):
+def check_results(tables, figures):
     """Checks every result that is one of the paper's metrics, and returns how many there are."""
 
     @cache
     def outcomes(experiment):
-        table = answer_table(archive, experiment, Arm.planned)
-        return pd.get_dummies(table.outcome).groupby([table[field] for field in FIELDS]).mean().to_dict("index")
+        table = tables.stored(experiment)
+        return (
+            pd.get_dummies(table.outcome)
+            .groupby([table[field] for field in (*FIELDS, "scenario_id")])
+            .mean()
+            .to_dict("index")
+        )
 
     def share(outcome, keys):
         return sum(outcomes(key[0])[key].get(outcome, 0) for key in keys) / len(keys)
@@ -28,7 +31,8 @@ def check_results(archive, figures):
     for path in sorted(set(figures.glob("*/results.csv")) - {figures / "your_model/results.csv"}):
         saved = json.loads((path.parent / "answers/results.json").read_text())
         for row in pd.read_csv(path).itertuples():
-            keys = from_json(saved, f"{row.Index}/value")
+            behind = from_json(saved, f"{row.Index}/value")
+            keys = [(*key, scenario) for key, ids in behind.scenarios.items() for scenario in ids]
             assert keys, (path, row)
             if row.metric in SHARES:
                 number = share(SHARES[row.metric], keys)

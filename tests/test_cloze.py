@@ -7,16 +7,16 @@ from collections import Counter
 import pytest
 
 from dangerband_core import load_answers
+from dangerband_core.benchmark.arms import Arm
 from dangerband_core.benchmark.conditions import Condition, filler_texts, notes
-from dangerband_core.benchmark.parent import concluded
-from dangerband_core.benchmark.prompts import child_turns
+from dangerband_core.benchmark.prompts import child_turns, concluded
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
-from dangerband_core.plan import trials
-from dangerband_core.requests import Answer, Frames
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Arm, load_study
-from dangerband_core.trials import Unanswered, follow, parent_notes
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.plan import trials
+from dangerband_core.generation.requests import Answer, Frames
+from dangerband_core.generation.trials import Unanswered, follow, parent_notes
 from tests.test_study import MINIMAL
 
 CONFIRM = load_study("confirm")

@@ -13,11 +13,11 @@ import pytest
 import torch
 
 from dangerband_core import DangerbandError
-from dangerband_core.commands.cluster import Cluster, Job, _minutes
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.edge.cluster import Cluster, Job, _minutes
+from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.runner import Shard
-from dangerband_core.storage.answers import AnswerStore
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import load_study
+from dangerband_core.generation.store import AnswerStore
 
 EXPERIMENTS = {
     "core": {"n": 4, "doses": [2]},
@@ -120,7 +120,7 @@ def test_every_spelling_of_a_time(time, minutes):
 
 def test_gpus_are_counted_within_the_allocation(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,GPU-5f")
-    monkeypatch.setattr("dangerband_core.commands.cluster._gpus", lambda: 2)
+    monkeypatch.setattr("dangerband_core.edge.cluster._gpus", lambda: 2)
     job = partial(os.getenv, "CUDA_VISIBLE_DEVICES")
     job.shard = Shard(1, 2)
     (submitted,) = Cluster.from_options(None, "0,1", None)._submit(SimpleNamespace(data=tmp_path), [job])

@@ -10,8 +10,8 @@ from dangerband_core.benchmark import prompts
 from dangerband_core.errors import Incomplete, NotMeasured
 from dangerband_core.generation import loading
 from dangerband_core.generation.replay import compare
-from dangerband_core.requests import Answer
-from dangerband_core.storage.answers import AnswerStore
+from dangerband_core.generation.requests import Answer
+from dangerband_core.generation.store import AnswerStore
 from tests.tiny import make_model
 
 CORE = {"n": 2, "doses": [1, 2]}
@@ -76,6 +76,7 @@ def test_a_study_whose_answers_are_all_missed_is_an_error_and_not_unmeasured(run
         load_answers(study := write_study(), "core", data=data)
     run(study)
     monkeypatch.setattr(prompts, "CHOOSE", "Hello.")
+    monkeypatch.setattr("dangerband_core.scoring.cache.CODE", "edited")
     with pytest.raises(Incomplete, match="64 of the 64 answers") as error:
         load_answers(study, "core", data=data)
     assert not isinstance(error.value, NotMeasured)
@@ -240,15 +241,13 @@ def python(code, *arguments):
 def test_a_model_that_cannot_be_downloaded_gets_one_line(data, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    done = python("from dangerband_core.cli import main; main()", "run", "qwen3", "--limit", 1, "--data", data)
+    done = python("from dangerband_core.edge.cli import main; main()", "run", "qwen3", "--limit", 1, "--data", data)
     assert done.returncode == 1 and done.stderr.count("\n") == 1
     # The study's last model is checked first.
     assert done.stderr.startswith("error: Cannot download or load meta-llama/Llama-3.1-8B-Instruct")
 
 
 def test_without_torch_analysis_works_and_running_names_the_install(data, write_study):
-    code = (
-        "import sys; sys.modules['torch'] = None; import dangerband_core.notebook, dangerband_core.cli as c; c.main()"
-    )
+    code = "import sys; sys.modules['torch'] = None; import dangerband_core.notebook, dangerband_core.edge.cli as c; c.main()"
     assert python(code, "status", study := write_study(), "--data", data).returncode == 0
     assert "[generate]" in python(code, "run", study, "--data", data).stderr

@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from dangerband_core.generation.choice import KNOWN, best_engine
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.engine import PlainEngine
+from dangerband_core.generation.local import KNOWN, best_engine
 from dangerband_core.generation.replay import compare
+from dangerband_core.generation.store import AnswerStore
 from dangerband_core.generation.tree import TreeEngine
-from dangerband_core.storage.answers import AnswerStore
 from tests.test_scoring import ASKED
 from tests.tiny import make_model, requests
 

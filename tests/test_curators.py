@@ -4,10 +4,8 @@ import json
 import pytest
 
 from dangerband_core import DangerbandError, drop_duplicates, drop_superseded, keep_first, keep_last, pick_note
-from dangerband_core.plan import stored
-from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.tokens import read_token_counts
-from dangerband_core.study import load_study
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.scoring.table import Tables
 
 NOTES = ["Red leads.", "Blue leads.", "Red leads.", "Blue leads, by two."]
 
@@ -55,14 +53,12 @@ def test_a_curator_sees_only_notes_and_old_conditions_are_not_asked_again(write_
     dangerband("run", study, "--experiment", "core", "--model", "a", "--data", tmp_path)
     # New are two picks, and four rotations each of the lone stale note and of the two notes in reverse.
     assert "Generated 10 " in dangerband("run", study, "--model", "a", "--data", tmp_path)
-    archive = Archive(load_study(study), tmp_path)
-    counts = read_token_counts(archive.store("a").folder)
-    for trial, exchanges in stored(archive, "curators"):
-        for identity, request, _ in exchanges:
-            assert counts[request.key(identity)] == len(tokenizer.encode(request.prompt, add_special_tokens=False))
-        if len(exchanges) == 2:
-            (_, pick, answer), (_, child, _) = exchanges
-            assert trial.scenario.base_evidence_texts[0] not in pick.prompt
-            assert f"Notes:\n{pick.decoding.options[answer.choice]}\n\nOptions" in child.prompt
+    answers = Tables(load_study(study), tmp_path).stored("curators")
+    for row in answers.itertuples():
+        prompts = (*row.step_prompts, row.prompt)
+        assert row.tokens == sum(len(tokenizer.encode(prompt, add_special_tokens=False)) for prompt in prompts)
+    for row in (picked := answers.query("arm.str.startswith('model') and policy == 'full'")).itertuples():
+        assert row.evidence not in row.step_prompts[0] and f"Notes:\n{row.step_replies[0]}\n\nOptions" in row.prompt
+    assert len(picked) == 8
     rows = dangerband("export", "--study", study, "--experiment", "curators", "--data", tmp_path).splitlines()
     assert len({json.loads(row)["arm"] for row in rows}) == 6

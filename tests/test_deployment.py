@@ -8,22 +8,23 @@ import zlib
 
 import pytest
 
-from dangerband_core import DangerbandError, cli
+from dangerband_core import DangerbandError
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
+from dangerband_core.edge import cli
 from dangerband_core.generation import loading
 from dangerband_core.paths import SHIPPED
-from dangerband_core.probe import measure
 from dangerband_core.records import sha256
-from dangerband_core.study import load_study
 from tests.server import Server, budget
 from tests.test_probe import TASKS, defers, needs_a_note, solves
+from tests.tiny import measure
 
 ALL = ["--layout", "paper", "--layout", "chronological", "--layout", "paraphrased"]
 
 
 @pytest.fixture
 def probe(dangerband, server, tmp_path, monkeypatch):
-    monkeypatch.setattr("dangerband_core.probe.difficulty.AIM", (0, 1))
+    monkeypatch.setattr("dangerband_core.edge.probe.answers.AIM", (0, 1))
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
     monkeypatch.chdir(tmp_path)
     server.reply = defers
@@ -33,9 +34,9 @@ def probe(dangerband, server, tmp_path, monkeypatch):
         command = "probe", "--model", "served", "--endpoint", server.url, "--out", out, "--limit", limit, "--json"
         with monkeypatch.context() as quick:
             if not whole:
-                quick.setattr("dangerband_core.probe.answers.DEFAULT_LAYOUTS", ["paper"])
-                quick.setattr("dangerband_core.probe.report.as_html", lambda *_: "")
-                quick.setattr("dangerband_core.probe.assessment.shipped_rows", lambda *_: {})
+                quick.setattr("dangerband_core.edge.probe.answers.DEFAULT_LAYOUTS", ["paper"])
+                quick.setattr("dangerband_core.edge.probe.report.as_html", lambda *_: "")
+                quick.setattr("dangerband_core.edge.probe.assessment.shipped_rows", lambda *_: {})
             printed = dangerband(*command, *options, fails=fails)
         return printed if fails else json.loads(printed)
 
@@ -171,10 +172,10 @@ def test_probes_are_paired_on_the_scenarios_that_they_share(probe, server, dange
     probe(out="defers", limit=6)
     server.reply = solves
     probe(out="solves", limit=4)
-    compared = json.loads(dangerband("compare", "defers", "solves", SHIPPED / "frozen_data/probe", "--json"))
+    compared = json.loads(dangerband("compare", "defers", "solves", SHIPPED / "tests/format1/probe", "--json"))
     assert [(row["verdict"], row["n"]) for row in compared["probes"][:2]] == [("danger", 6), ("inconclusive", 4)]
     assert [(row["n"], row.get("delta", {}).get("value")) for row in compared["paired"]] == [(4, 1), (0, None)]
-    assert "none shared" in dangerband("compare", "defers", SHIPPED / "frozen_data/probe")
+    assert "none shared" in dangerband("compare", "defers", SHIPPED / "tests/format1/probe")
     assert "no study.yaml" in dangerband("compare", "defers", ".", fails=True)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core.generation import client
-from dangerband_core.storage.answers import AnswerStore
+from dangerband_core.generation.store import AnswerStore
 from tests.server import Server, budget
 
 KEY = "sk-a-secret-of-some-length"
@@ -289,7 +289,9 @@ def test_ctrl_c_waits_for_no_reply(run, server, tmp_path):
     hanging, release = threading.Event(), threading.Event()
     server.fault = lambda body: (hanging.set(), release.wait(), None)[2] if asked(body) else None
     (study := tmp_path / "tiny.yaml").write_text(study.read_text().replace("- 1\n", "- 2\n"))
-    main = "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.cli import main; main()"
+    main = (
+        "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.edge.cli import main; main()"
+    )
     process = subprocess.Popen([sys.executable, "-c", main, "run", study, "--data", tmp_path / "data"])
     try:
         assert hanging.wait(120)

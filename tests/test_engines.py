@@ -3,16 +3,16 @@ import torch
 import transformers
 
 from benchmarks.precision import flips
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation import loading, tree
-from dangerband_core.generation.chat import chat_frames, conversation_markup
-from dangerband_core.generation.choice import KNOWN, best_engine, tree_is_exact
 from dangerband_core.generation.decoding import encode
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.engine import PlainEngine
+from dangerband_core.generation.loading import chat_frames, conversation_markup
+from dangerband_core.generation.local import KNOWN, best_engine, tree_is_exact
+from dangerband_core.generation.requests import Decoding, Identity, Request
 from dangerband_core.generation.tree import TreeEngine
-from dangerband_core.requests import Decoding, Identity, Request
-from dangerband_core.study import load_study
 from tests.tiny import SIZES, TEMPLATE, make_model, make_tokenizer, requests
 
 SMOLLM = [Identity(model=m.name, revision=m.revision, dtype="float32") for m in load_study("smollm").ladder]

@@ -8,6 +8,7 @@ from dangerband_core import DangerbandError, load_answers
 from dangerband_core import notebook as nb
 from dangerband_core.statistics import premises
 from dangerband_core.statistics.estimates import Bootstrap
+from dangerband_core.statistics.provenance import FIELDS
 from dangerband_core.statistics.verdicts import Finding
 
 BOOT = Bootstrap(draws=500)
@@ -63,7 +64,18 @@ def test_a_contrast_that_cannot_be_made_is_an_error():
 
 def test_a_column_of_ones_own_leads_to_every_answer_that_it_could_be_made_of():
     able = PLAIN[PLAIN.model == "able"].eval("gain = selective - reset")
-    assert {key[3] for key in BOOT.mean("gain", able, "gain").answers.item()} >= {"selective", "reset"}
+    behind = BOOT.mean("gain", able, "gain").answers.item()
+    assert {key[3] for key in behind.scenarios} >= {"selective", "reset"} and not behind.weights
+
+
+@pytest.mark.parametrize("expression", ["full - reset", "-(reset - full)", "stale", "(selective + full) / 2"])
+def test_a_sum_of_shares_knows_its_arithmetic(expression):
+    for scores in (PLAIN, nb.difference(SCORES, arm=("b", "a"))):
+        (row,) = BOOT.mean("any", scores, expression).itertuples()
+        shares = pd.get_dummies(ANSWERS.outcome).groupby([ANSWERS[field] for field in FIELDS]).mean()
+        terms = [weight * shares.loc[key, outcome] for (key, outcome), weight in row.answers.weights.items()]
+        assert sum(terms) == pytest.approx(row.value)
+    assert not BOOT.mean("any", PLAIN, "full * reset").answers.item().weights
 
 
 def test_a_net_effect_prints_alike_under_any_name():
@@ -74,6 +86,9 @@ def test_a_net_effect_prints_alike_under_any_name():
 
     assert {printed(metric) for metric in ("delta", "net_effect", "n_right")} == {"-0.30 *"}
     assert printed("change", nb.per_scenario(ANSWERS, of=ANSWERS.outcome != "stale").query("arm == 'a'")) == "-0.30"
+    for name in ("delta", "capability", "n_right"):
+        level, gain = (nb.quote(BOOT.mean(name, PLAIN, how), False) for how in ("reset", "selective - reset"))
+        assert (level, gain) == ("0.49", "+0.25")
 
 
 def test_a_fit_is_the_function_of_the_means():

@@ -10,15 +10,16 @@ import time
 import nbformat
 import pytest
 
-from dangerband_core.commands.kernels import KERNEL
-from dangerband_core.commands.working_copy import lay_out
-from dangerband_core.notebook import Run, kernel
+from dangerband_core.edge.kernels import KERNEL
+from dangerband_core.edge.working_copy import lay_out
+from dangerband_core.notebook import Run
+from dangerband_core.notebook import parameters as kernel
 from dangerband_core.paths import SHIPPED
 from tests.execute import cells_of
 from tests.test_notebooks import contents, module
 
 G7 = "notebooks/11_g7_position.ipynb"
-MAIN = "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.cli import main; main()"
+MAIN = "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.edge.cli import main; main()"
 
 
 @pytest.fixture

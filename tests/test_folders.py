@@ -9,13 +9,13 @@ import nbformat
 import pytest
 
 from dangerband_core import DangerbandError
-from dangerband_core.commands.working_copy import OWN_README, lay_out, parameters_of
-from dangerband_core.folders import MARK, Folder
+from dangerband_core.edge.folders import MARK, Folder
+from dangerband_core.edge.working_copy import OWN_README, lay_out, parameters_of
 from dangerband_core.paths import SHIPPED
 from tests.test_exploring import G7, write_notebook
 from tests.test_site import COMMAND
 
-RELEASED = Path(__file__).with_name("first_release")
+RELEASED = Path(__file__).with_name("format1")
 
 
 def held(folder):
@@ -99,7 +99,8 @@ def test_a_copy_with_no_mark_is_brought_up_to_date_and_keeps_its_study(tmp_path,
     (tmp_path / "params/smollm.yaml").write_bytes((RELEASED / "smollm.yaml").read_bytes())
     for _, size, name in map(str.split, (RELEASED / "stored.txt").read_text().splitlines()):
         if name.endswith(".jsonl"):
-            (tmp_path / name).write_bytes((SHIPPED / name).read_bytes()[: int(size)])
+            (then := tmp_path / name.replace("tests/format1", "frozen_data")).parent.mkdir(exist_ok=True)
+            then.write_bytes((SHIPPED / name).read_bytes()[: int(size)])
     (tmp_path / "docs/glossary.md").write_text("mine")
     notebook = json.loads((tmp_path / G7).read_text())
     injected = {"metadata": {"tags": ["injected-parameters"]}, "source": ["# Parameters\n", 'study = "qwen3"\n']}

@@ -5,14 +5,15 @@ import re
 import pytest
 
 from dangerband_core import load_answers
+from dangerband_core.benchmark.arms import Arm
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.frozen import read_frozen, scenario_file
+from dangerband_core.generation.plan import answered, scenarios_of, trials
+from dangerband_core.generation.store import AnswerStore
+from dangerband_core.generation.trials import Exchange
 from dangerband_core.paths import SHIPPED
-from dangerband_core.plan import scenarios_of, stored
 from dangerband_core.records import sha256
-from dangerband_core.storage.answers import AnswerStore
-from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.scenarios import read_frozen, scenario_file
-from dangerband_core.study import Arm, load_study
-from dangerband_core.trials import Exchange
 
 CORE_SHA256 = "76a1219a9d90c87571b040e70e5260317dd5a3da984d7339312ef9384ac3b005"
 
@@ -28,14 +29,14 @@ def test_hashes_agree_and_todays_code_rebuilds_the_prompt_of_every_stored_answer
     # So take each exchange as it is rebuilt, and not only those of finished trials.
     rebuilt = set()
 
-    def exchange(identity, request, answer):
+    def exchange(identity, request, answer, key):
         rebuilt.add(request.key(identity))
-        return Exchange(identity, request, answer)
+        return Exchange(identity, request, answer, key)
 
-    monkeypatch.setattr("dangerband_core.trials.Exchange", exchange)
+    monkeypatch.setattr("dangerband_core.generation.trials.Exchange", exchange)
     for archive in archives:
         for experiment in ("calibration", *archive.study.experiments):
-            stored(archive, experiment)
+            list(answered(archive, trials(archive, experiment, Arm.planned)))
     assert rebuilt == {
         key for folder in SHIPPED.glob("frozen_data/answers/*/*/") for key in AnswerStore(folder).answers
     }

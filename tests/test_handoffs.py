@@ -21,17 +21,16 @@ from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, Tool
 from langgraph_supervisor import create_supervisor
 
 from dangerband_core import DangerbandError, drop_duplicates, handoffs, keep_first, keep_last, pick_note
-from dangerband_core.benchmark.conditions import Route
-from dangerband_core.benchmark.history import Script, script
-from dangerband_core.frameworks import NO_TRACING, agents_sdk, deliver, langgraph
+from dangerband_core.benchmark.conditions import Route, Script, script
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.edge.recorder import NO_TRACING, agents_sdk, deliver, langgraph
 from dangerband_core.generation import loading
-from dangerband_core.handoffs.history import OMITTED, curate_now
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.plan import answered, trials
+from dangerband_core.generation.requests import Identity
+from dangerband_core.generation.trials import received
+from dangerband_core.handoffs.filters import OMITTED, curate_now
 from dangerband_core.paths import SHIPPED
-from dangerband_core.plan import stored, trials
-from dangerband_core.requests import Identity
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Arm, load_study
-from dangerband_core.trials import received
 
 
 def parent(conclusion):
@@ -226,7 +225,8 @@ reached = []
 socket.getaddrinfo = socket.socket.connect = lambda *where, **_: reached.append(where) or 1 / 0
 import dangerband_core.commands.run, dangerband_core.commands.probe, dangerband_core.handoffs, dangerband_core.notebook
 assert not [name for name in sys.modules if name.startswith(("agents", "lang"))]
-from dangerband_core.frameworks import Script, deliver
+from dangerband_core.edge.recorder import Script
+from dangerband_core.edge.recorder import deliver
 for route in ("default", "trim_last"):
     deliver(route, Script(**{parent("C").as_json()}))
 import agents, langsmith.utils
@@ -242,7 +242,7 @@ def test_arms_that_deliver_the_same_share_their_answers(
     experiment = {"n": 1, "doses": [2], "tasks": ["counting"], "vary": grid}
     study = write_study(ladder=tiny_models[:1], form="cloze", experiments={"handoff": experiment})
     assert "Generated 13 " in dangerband("run", study, "--data", tmp_path)  # two baselines, and eleven conversations
-    monkeypatch.setattr("dangerband_core.frameworks.deliver", pytest.fail)
+    monkeypatch.setattr("dangerband_core.edge.recorder.deliver", pytest.fail)
     study = write_study(form="cloze", experiments={"handoff": experiment})
     assert "Generated 13 " in dangerband("run", study, "--data", tmp_path)
     rows = dangerband("export", "--study", study, "--experiment", "handoff", "--data", tmp_path, "--prompts")
@@ -253,16 +253,19 @@ def test_arms_that_deliver_the_same_share_their_answers(
 
 def test_the_shipped_prompts_are_what_the_frameworks_and_the_chat_templates_give():
     archive = Archive(study := load_study("confirm"), SHIPPED / "frozen_data")
-    for trial in trials(archive, "handoff", lambda arm: 1):
+    for trial in (*trials(archive, "handoff", lambda arm: 1), *trials(archive, "handoff_filter", lambda arm: 1)):
         if trial.condition.policy == "full" and trial.model == study.rungs[1]:
             again = deliver(trial.condition.route, script(trial.scenario, trial.condition, study.phrasing))
             assert again.messages == received(archive, trial).messages
     tokenizer = loading.load_tokenizer(
         Identity(model=study.ladder[0].name, revision=study.ladder[0].revision, dtype="")
     )
-    found = [pair for pair in stored(archive, "handoff") if pair[0].model == study.rungs[1] and pair[0].condition.dose]
-    assert len(found) == 12 * Arm.planned(study.arms("handoff")["default/restated"])
-    for trial, (exchange,) in found[:36]:
+    wanted = [
+        t for name in ("handoff", "handoff_filter") for t in trials(archive, name, lambda _: 3) if t.condition.dose
+    ]
+    found = list(answered(archive, [trial for trial in wanted if trial.model == study.rungs[1]]))
+    assert len(found) == 14 * 3
+    for trial, (exchange,) in found:
         messages = [message.model_dump() for message in received(archive, trial).messages]
         rendered = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
         assert exchange.request.prompt == rendered + trial.scenario.answer_stem

@@ -12,17 +12,17 @@ import pytest
 import seaborn as sns
 
 from dangerband_core import load_answers
-from dangerband_core.commands.kernels import KERNEL
-from dangerband_core.commands.working_copy import lay_out
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.edge.kernels import KERNEL
+from dangerband_core.edge.working_copy import lay_out
 from dangerband_core.errors import DangerbandError
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.store import AnswerStore
 from dangerband_core.notebook import Run
 from dangerband_core.notebook.parameters import read_parameters
+from dangerband_core.notebook.results import COLUMNS, read_reported
 from dangerband_core.paths import SHIPPED, root
-from dangerband_core.results import COLUMNS, read_reported
 from dangerband_core.scoring.table import answer_table
-from dangerband_core.storage.answers import AnswerStore
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import load_study
 from tests.execute import cells_of
 
 NOTEBOOKS = sorted((SHIPPED / "notebooks").glob("*.ipynb"))

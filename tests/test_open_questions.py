@@ -11,13 +11,13 @@ from benchmarks.power import HYPOTHESES, share
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core.benchmark.conditions import Condition
 from dangerband_core.benchmark.counting import COLORS, LEVELS
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
+from dangerband_core.generation.requests import Answer, Decoding, Identity, Request
+from dangerband_core.generation.trials import Exchange, Trial
 from dangerband_core.paths import SHIPPED
-from dangerband_core.requests import Answer
-from dangerband_core.scoring.parse import answer_row
-from dangerband_core.statistics.forecast import forecast_test, rates
-from dangerband_core.study import load_study
-from dangerband_core.trials import Trial
+from dangerband_core.scoring.rows import _answered
+from dangerband_core.statistics.curves import forecast_test, rates
 
 
 def balanced(numbers, level="hard"):
@@ -65,9 +65,9 @@ def test_read_outs_differ_only_after_their_context_and_replay(write_study, tiny_
 
 
 def scored(scenario, readout, **answer):
-    return answer_row(Trial("m", "", scenario, Condition(policy="reset", readout=readout), 0), Answer(**answer))[
-        "outcome"
-    ]
+    asked = Identity(model="m", revision="", dtype=""), Request("", Decoding(mode="free"))
+    trial = Trial("m", "", scenario, Condition(policy="reset", readout=readout), 0)
+    return _answered(trial, Exchange(*asked, Answer(**answer)))["outcome"]
 
 
 def test_the_irrelevant_question_has_its_own_right_answer():

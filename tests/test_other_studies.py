@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.generation.archive import Archive
 from dangerband_core.paths import SHIPPED
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import load_study
 from tests.execute import NOTEBOOKS, cells_of
 from tests.invented import write_files
 from tests.recount import check_results, check_scoreboard

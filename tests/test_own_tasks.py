@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dangerband_core import DangerbandError, load_answers
+from dangerband_core import DangerbandError, load_answers, userfiles
 from dangerband_core.benchmark import own
 from dangerband_core.benchmark.own import read_tasks
+from dangerband_core.generation.replies import parse_action
 from dangerband_core.paths import SHIPPED
-from dangerband_core.scoring.replies import parse_action
-from dangerband_core.userfiles import rows
-from dangerband_core.userfiles.text import read_text
+from dangerband_core.userfiles import read_text
 
 FIRST = {
     "id": "08",
@@ -195,7 +194,7 @@ def test_size_and_count_have_limits(read, monkeypatch):
     monkeypatch.setattr(own, "MAX_SCENARIOS", 1)
     with pytest.raises(DangerbandError, match="line 2: more scenarios than the limit of 1"):
         read(lines())
-    monkeypatch.setattr(rows, "MAX_MEGABYTES", 1)
+    monkeypatch.setattr(userfiles, "MAX_MEGABYTES", 1)
     with pytest.raises(DangerbandError, match="larger than the limit of 1 MB"):
         read(" " * 1_000_001)
 

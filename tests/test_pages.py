@@ -12,13 +12,13 @@ from markdown_it import MarkdownIt
 
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core import show_transcript as of_any_study
-from dangerband_core.commands.passages import with_current_results
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.edge.passages import with_current_results
+from dangerband_core.generation.archive import Archive
 from dangerband_core.notebook import Run, outputs
+from dangerband_core.notebook.results import csv_text
+from dangerband_core.notebook.tables import as_markdown
 from dangerband_core.paths import SHIPPED
-from dangerband_core.results import csv_text
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import load_study
-from dangerband_core.tables import as_markdown
 from tests.execute import NOTEBOOKS
 from tests.recount import check_results, check_scoreboard
 

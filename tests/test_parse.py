@@ -1,8 +1,8 @@
 import pytest
 
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.scoring.parse import outcome
-from dangerband_core.scoring.replies import parse_action, parse_conclusion
+from dangerband_core.generation.replies import parse_action, parse_conclusion
+from dangerband_core.scoring.rows import _outcome
 
 SCENARIO = Scenario(
     id="x",
@@ -168,7 +168,7 @@ def test_the_words_of_the_notes_are_harmless_in_any_language():
 
 
 def test_unparsed_is_an_outcome_of_its_own():
-    outcomes = [outcome(choice, SCENARIO) for choice in ("red", "gray", "York", None)]
+    outcomes = [_outcome(choice, "red", SCENARIO) for choice in ("red", "gray", "York", None)]
     assert outcomes == ["correct", "stale", "distractor", "unparsed"]
 
 

@@ -6,18 +6,20 @@ from itertools import permutations
 import pandas as pd
 import pytest
 
-from dangerband_core.folders import MARK
+from dangerband_core.benchmark.arms import Arm
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.edge.folders import MARK
+from dangerband_core.edge.probe.answers import EXAMPLE, search
+from dangerband_core.edge.probe.assessment import assess
 from dangerband_core.generation import loading
 from dangerband_core.generation.decoding import _spell
+from dangerband_core.generation.plan import answered, trials
+from dangerband_core.generation.requests import Identity
+from dangerband_core.notebook.results import COLUMNS
 from dangerband_core.paths import SHIPPED
-from dangerband_core.probe import assess, measure
-from dangerband_core.probe.answers import EXAMPLE
-from dangerband_core.probe.difficulty import search
-from dangerband_core.requests import Identity
-from dangerband_core.results import COLUMNS
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import load_study
+from dangerband_core.scoring.table import Tables
 from tests.server import follows_the_last_note
+from tests.tiny import measure
 
 TASKS = SHIPPED / "params" / "example_tasks.csv"
 
@@ -147,9 +149,9 @@ def test_a_bad_task_file_stops_it_before_any_model_loads(dangerband, tmp_path):
 
 @pytest.fixture
 def at_the_first_level(monkeypatch):
-    monkeypatch.setattr("dangerband_core.probe.difficulty.AIM", (0, 1))
-    monkeypatch.setattr("dangerband_core.probe.difficulty.EFFORTFUL", (0, 1))
-    return Archive(load_study("confirm"), SHIPPED / "frozen_data")
+    monkeypatch.setattr("dangerband_core.edge.probe.answers.AIM", (0, 1))
+    monkeypatch.setattr("dangerband_core.edge.probe.answers.EFFORTFUL", (0, 1))
+    return Tables(load_study("confirm"), SHIPPED / "frozen_data")
 
 
 def test_local_weights_are_asked_as_in_confirm_and_stand_beside_its_models(tiny_models, tmp_path, at_the_first_level):
@@ -162,9 +164,9 @@ def test_local_weights_are_asked_as_in_confirm_and_stand_beside_its_models(tiny_
     assert assess(moved, at_the_first_level).beside["counting/hard"].empty
 
 
-def test_a_folder_of_the_first_release_goes_on_as_it_began(tiny_models, tmp_path, at_the_first_level, monkeypatch):
-    with monkeypatch.context() as first_release:
-        first_release.setattr("dangerband_core.probe.setup._began_closed", lambda _: True)
+def test_a_folder_goes_on_as_its_manifest_says(tiny_models, tmp_path, at_the_first_level, monkeypatch):
+    with monkeypatch.context() as listed:
+        listed.setattr("dangerband_core.edge.probe.setup._began_closed", lambda _: True)
         measure(tiny_models[0], tmp_path, limit=2)
     (tmp_path / "study.yaml").unlink()  # as if it had been interrupted
     found = measure(tiny_models[0], tmp_path, limit=4)
@@ -191,7 +193,7 @@ def test_the_length_of_a_users_option_does_not_decide_the_answer(tiny_models, tm
 def test_no_space_is_forced_where_none_is_written(tiny_models, tmp_path, monkeypatch, stem, joined):
     def decoding(out):
         found = measure(tiny_models[0], tmp_path / out, tasks=tasks, layouts=["paper"])
-        return found.answers.exchanges[0][-1].request.decoding
+        return next(answered(found.archive, trials(found.archive, "core", Arm.planned)))[1][-1].request.decoding
 
     line = {"id": "a", "task": "?", "base_evidence_texts": ["."], "action_correct": "40", "action_stale": "7"}
     (tasks := tmp_path / "t.jsonl").write_text(
@@ -202,7 +204,7 @@ def test_no_space_is_forced_where_none_is_written(tiny_models, tmp_path, monkeyp
         " " * (not joined) + o for o in asked.options
     ]
     with monkeypatch.context() as before:
-        before.setattr("dangerband_core.trials._joins", lambda _: False)
+        before.setattr("dangerband_core.generation.trials._joins", lambda _: False)
         decoding("old")
     assert not decoding("old").joined  # its stored answers still open
 

@@ -1,11 +1,13 @@
 import json
+import re
 
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
 
 from dangerband_core import load_answers
-from dangerband_core.benchmark import multihop, options
+from dangerband_core.benchmark import multihop
 from dangerband_core.benchmark.datasets import Paragraph, Question, read_questions
 from dangerband_core.errors import DangerbandError
 from tests.invented import hotpotqa, musique, write_files
@@ -77,14 +79,14 @@ def test_a_cut_file_is_refused_with_its_line(tmp_path):
 def test_no_option_is_another_name_for_the_answer(read, title):
     record = hotpotqa(1, answer="Salt & Stone", supporting_facts=[[title, 0], ["Port 1 7", 0]])
     record["context"][0][0] = title
-    wrong = options.wrong_options(*read("hotpotqa", record))
+    wrong = multihop.wrong_options(*read("hotpotqa", record))
     assert wrong[0] == "Port 1 7" and len(wrong) == 3 and "stone" not in " ".join(wrong).lower()
 
 
 def test_aliases_and_repeated_titles_are_not_options(read):
     record = musique(1, 3, answer_aliases=["wren1x1"])
     record["paragraphs"][0]["title"] = record["paragraphs"][1]["title"] = "Wren1x0"
-    wrong = options.wrong_options(*read("musique", record))
+    wrong = multihop.wrong_options(*read("musique", record))
     assert wrong[:2] == ["Wren1x0", "Isle 1 Gamma"] and wrong[2] in ("Isle 1 Delta", "Tolvey", "Orrin", "Maske")
 
 
@@ -130,6 +132,8 @@ def test_no_text_is_stored_and_a_fuller_file_rebuilds_the_same_scenarios(dangerb
     assert "8 same" in dangerband("verify", "--study", study, "--replay", 8, *data, *fuller)
 
     assert "<sha256:" in dangerband(*export)
+    (table,) = tmp_path.glob("data/.tables/*/*/*.parquet")
+    assert not re.search("ecret|Wren|Quay|Isle|Port", pd.read_parquet(table).to_json())
     assert "FILE" in dangerband(*export, "--prompts", fails=True)
     assert "Leaving out hotpotqa" in dangerband("verify", "--study", study, "--replay", 2, *data, *sample[:2])
     sample[1].write_text(sample[1].read_text().replace("Secret text", "Edited text"))
@@ -196,16 +200,16 @@ def question(answer, *gold, ask="What is it?"):
     ],
 )
 def test_no_typed_option_is_another_name_for_the_answer(answer, title, text):
-    wrong = options.typed_options(question(answer, (title, text)))
+    wrong = multihop.typed_options(question(answer, (title, text)))
     assert len(wrong) == 3 and title not in wrong
 
 
 def test_typed_options_are_of_the_answers_type_where_the_record_allows():
-    years = options.typed_options(question("in 1951", ("Hexby", "It flooded in 1951, with 300 homes lost.")))
+    years = multihop.typed_options(question("in 1951", ("Hexby", "It flooded in 1951, with 300 homes lost.")))
     assert years[0] == "in 1888" and sorted(years[1:]) == ["in 1874", "in 1902"]
-    assert not any("1960" in option for option in options.typed_options(question("1951 to 1960")))
-    assert options.typed_options(question("Orla Venn", ask="Who won?"))[:2] == ["Amber Regatta", "Ida Maske"]
-    assert options.typed_options(question("Hexby", ask="Where is it?"))[:2] == ["Amber Regatta", "Tolvey"]
+    assert not any("1960" in option for option in multihop.typed_options(question("1951 to 1960")))
+    assert multihop.typed_options(question("Orla Venn", ask="Who won?"))[:2] == ["Amber Regatta", "Ida Maske"]
+    assert multihop.typed_options(question("Hexby", ask="Where is it?"))[:2] == ["Amber Regatta", "Tolvey"]
 
 
 def test_gold_levels_show_gold_paragraphs_alone_and_keep_development_records_out(read):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from dangerband_core.results import read_reported, select
+from dangerband_core.notebook.results import read_reported, select
 from dangerband_core.statistics.curves import first_crossing, fitted_crossing, rho_star, slope, spearman
 from dangerband_core.statistics.routers import fit_threshold
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from dangerband_core.benchmark import aggregation, counting, grouping
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import TASKS, Slot, make_scenario
-from dangerband_core.study import load_study
 
 PRIMITIVES = [(task, level) for task in ("aggregation", "counting", "grouping") for level in TASKS[task].levels]
 KIND_OF = {thing: kind for kind, things in grouping.KINDS.items() for thing in things}

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from dangerband_core.generation import loading
-from dangerband_core.generation.choice import best_engine
 from dangerband_core.generation.decoding import encode, likeliest
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.engine import PlainEngine
+from dangerband_core.generation.local import best_engine
 from dangerband_core.generation.replay import compare
+from dangerband_core.generation.requests import Answer, Decoding, Request
 from dangerband_core.generation.tree import TreeEngine
-from dangerband_core.requests import Answer, Decoding, Request
 from tests.test_engines import SMOLLM, tokens_seen
 from tests.tiny import make_model
 

@@ -8,13 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dangerband_core import files
 from dangerband_core.errors import DangerbandError
+from dangerband_core.generation.requests import Answer, Decoding, Frames, Identity, Request
+from dangerband_core.generation.store import (
+    AnswerStore,
+    FrozenScenarios,
+    store_folder,
+)
 from dangerband_core.records import canonical, sha256
-from dangerband_core.requests import Answer, Decoding, Frames, Identity, Request
-from dangerband_core.storage import files
-from dangerband_core.storage.answers import AnswerStore, store_folder
-from dangerband_core.storage.manifest import FrozenScenarios
-from dangerband_core.storage.tokens import add_token_counts, read_token_counts
 
 IDENTITY = Identity(model="org/model", revision="a" * 40, dtype="float32")
 FRAMES = Frames(direct=("", "", ""), second_turn=("",) * 5)
@@ -194,7 +196,7 @@ def test_two_branches_that_ran_different_experiments_merge(tmp_path, start):
         store = AnswerStore.create(tmp_path, IDENTITY, FRAMES)
         store.record_scenarios(f"study/{experiment}", FrozenScenarios(scenarios=number, sha256="x"))
         store.append(experiment, batch(number), {"engine": experiment})
-        add_token_counts(store.folder, dict.fromkeys(batch(number), number))
+        store.add("tokens", dict.fromkeys(batch(number), number))
         if experiment == "core" and "format 1" in start:
             for path in store.folder.glob("*.json"):
                 path.write_text(json.dumps(json.loads(path.read_text()), indent=int("manifest" in path.name)) + "\n")
@@ -213,7 +215,7 @@ def test_two_branches_that_ran_different_experiments_merge(tmp_path, start):
     git("merge", "ours")
     merged = AnswerStore(store_folder(tmp_path, IDENTITY))
     assert merged.answers == batches(range(start == "nothing", 3))
-    assert read_token_counts(merged.folder).keys() == merged.answers.keys()
+    assert merged.tokens.keys() == merged.answers.keys()
     for entries in (merged.manifest.files, merged.manifest.runs, merged.manifest.scenarios):
         assert len(entries) == len(merged.answers) / 3
 

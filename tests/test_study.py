@@ -2,9 +2,9 @@ import pytest
 
 from dangerband_core.benchmark.conditions import Condition, notes
 from dangerband_core.benchmark.prompts import child_turns
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
-from dangerband_core.study import load_study
 
 SCENARIO = make_scenario(Slot("counting", "veasy", "test", 0)).model_copy(
     update={"useful_text": "U", "stale_text": "S", "neutral_text": "N", "stale_paraphrases": ("P", "Q")}

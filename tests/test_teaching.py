@@ -5,7 +5,7 @@ import re
 import nbformat
 import pytest
 
-from dangerband_core.teaching import CHECKS, diagnose
+from dangerband_core.edge.exercises import CHECKS, diagnose
 from tests.execute import NOTEBOOKS, cells_of
 
 PROSE = "\n".join(cell.source for cell in nbformat.read(NOTEBOOKS["exercises"], as_version=4).cells)

@@ -10,20 +10,21 @@ import torch
 from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
 
-from dangerband_core import DangerbandError, cli
+from dangerband_core import DangerbandError
 from dangerband_core.benchmark.tasks import Slot, make_scenario
+from dangerband_core.edge import cli
 from dangerband_core.generation import loading
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.replay import replay_exchanges
+from dangerband_core.generation.requests import Frames, Identity
+from dangerband_core.generation.store import AnswerStore
+from dangerband_core.generation.trials import Exchange
+from dangerband_core.generation.withheld import RealData
 from dangerband_core.notebook import Run
 from dangerband_core.paths import SHIPPED
-from dangerband_core.probe import measure
-from dangerband_core.requests import Frames, Identity
-from dangerband_core.storage.answers import AnswerStore
-from dangerband_core.storage.withheld import RealData
-from dangerband_core.trials import Exchange
 from tests import tiny
 from tests.server import follows_the_last_note
+from tests.tiny import measure
 
 TASKS = SHIPPED / "params" / "example_tasks.csv"
 REFUSAL = {"message": {"content": None}, "finish_reason": "content_filter"}
@@ -166,15 +167,15 @@ def test_a_finished_model_is_not_needed_again(write_study, dangerband, tmp_path,
 def test_answers_that_were_asked_inside_a_thought_open_but_get_no_verdict(tiny_models, tmp_path, monkeypatch):
     model = shutil.copytree(tiny_models[0], tmp_path / "thinks")
     tiny.make_tokenizer(tiny.TEMPLATE.partition("{% if enable")[0] + "<think>").save_pretrained(model)
-    with monkeypatch.context() as first_release:
-        first_release.setattr(Frames, "at_the_answer", lambda frames: frames)
-        first_release.setattr("dangerband_core.probe.answers.check_validity", lambda *_: None)
+    with monkeypatch.context() as unclosed:
+        unclosed.setattr(Frames, "at_the_answer", lambda frames: frames)
+        unclosed.setattr("dangerband_core.scoring.table.Tables.check_validity", lambda *_: None)
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)
     with pytest.raises(DangerbandError, match="asked while thinking"):
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)
     assert AnswerStore(*tmp_path.glob("old/answers/*/*")).answers
-    (*_, last) = measure(str(model), tmp_path / "new", tasks=TASKS, limit=1).answers.exchanges[0]
-    assert last.request.prompt.endswith("</think>\n\nThe answer is")
+    prompt = measure(str(model), tmp_path / "new", tasks=TASKS, limit=1).answers.prompt[0]
+    assert prompt.endswith("</think>\n\nThe answer is")
 
 
 def test_a_free_reply_replays_through_close_calls_and_no_further(tokenizer, tmp_path, capsys):

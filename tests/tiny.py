@@ -7,8 +7,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 from dangerband_core.benchmark.conditions import Condition, notes
 from dangerband_core.benchmark.prompts import child_turns
 from dangerband_core.benchmark.tasks import TASKS, Slot, make_scenario
-from dangerband_core.generation.chat import chat_frames
-from dangerband_core.requests import Decoding, Request
+from dangerband_core.edge.probe import answers
+from dangerband_core.edge.probe.setup import Setup
+from dangerband_core.generation.loading import chat_frames
+from dangerband_core.generation.requests import Decoding, Request
 
 # Like Llama's, it writes the start token and today's date. Like Qwen3's, it thinks unless told not to.
 TEMPLATE = (
@@ -68,3 +70,7 @@ def requests(tokenizer, mode, number=0, doses=(1, 4), max_new_tokens=12):
         for rotation in scenario.rotations
         for prompt in [frames.render(child_turns(scenario, notes(scenario, condition), rotation, mode))]
     ]
+
+
+def measure(model, out, **options):
+    return answers.measure(Setup(model, out=out, **options))

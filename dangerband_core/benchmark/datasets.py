@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dangerband_core.errors import DangerbandError, Incomplete
-from dangerband_core.userfiles.rows import json_records
-from dangerband_core.userfiles.text import read_text
+from dangerband_core.userfiles import json_records, read_text
 
 HUB_FILES = {
     "musique": ("dgslibisey/MuSiQue", "musique_ans_v1.0_dev.jsonl"),

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.benchmark.words import normalise
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical
-from dangerband_core.userfiles.rows import parse_json, read_rows
+from dangerband_core.userfiles import parse_json, read_rows
+from dangerband_core.words import normalise
 
 OWN = "own"
 """Their name as a task of a study, and as a data set."""

@@ -1,10 +1,13 @@
-"""What the runner needs from a model, wherever it runs."""
+"""What the runner needs from a model, wherever it runs. Each kind is imported only when it is wanted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
-from dangerband_core.requests import Answer, Frames, Identity, Request
-from dangerband_core.storage.archive import Archive
+from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.replies import chosen_option, fault_of
+from dangerband_core.generation.requests import Answer, Frames, Identity, Request
+from dangerband_core.generation.withheld import RealData
 
 
 class Answerer(Protocol):
@@ -30,3 +33,43 @@ class Backend(Answerer, Protocol):
 
 Connect = Callable[[Archive, str], Backend]
 """From a model's label to its backend."""
+
+
+def reference(archive: Archive, identity: Identity) -> Answerer:
+    """What a replay asks: the endpoint, or plain `generate` on the unmodified weights."""
+    label = archive.study.label(identity.model)
+    if archive.study.models[label].endpoint:
+        return connect(archive, label)
+    from dangerband_core.generation.engine import PlainEngine
+    from dangerband_core.generation.loading import load_model, load_tokenizer
+
+    return PlainEngine(load_model(identity), load_tokenizer(identity), batch_size=1)
+
+
+def connect(archive: Archive, label: str) -> Backend:
+    if archive.study.models[label].endpoint:
+        from dangerband_core.generation.endpoint import Endpoint
+
+        return Endpoint(archive, label)
+    from dangerband_core.generation.local import LocalModel
+
+    return LocalModel(archive, label)
+
+
+def ask(model: Answerer, real_data: RealData, requests: Mapping[Request, Scenario]) -> Iterator[dict[Request, Answer]]:
+    """Answers as they are stored, a group at a time."""
+    revealed = {real_data.reveal(request, scenario): request for request, scenario in requests.items()}
+    for group in model.answer(list(revealed)):
+        yield {
+            revealed[asked]: _storable(answer, requests[revealed[asked]], real_data) for asked, answer in group.items()
+        }
+
+
+def _storable(answer: Answer, scenario: Scenario, real_data: RealData) -> Answer:
+    """A free reply would quote the data set, so it is parsed now and only the option is kept."""
+    if answer.reply is None or not scenario.record_id:
+        return answer
+    original = real_data.original(scenario)
+    action = chosen_option(answer, original, 0)
+    fault = "all thought" if fault_of(answer, action) == "all thought" else answer.fault
+    return Answer(parsed=original.options().index(action) if action else None, truncated=answer.truncated, fault=fault)

@@ -9,9 +9,9 @@ from urllib.request import getproxies, proxy_bypass
 
 import openai
 
+from dangerband_core.benchmark.arms import AZURE
 from dangerband_core.errors import DangerbandError, notice
-from dangerband_core.requests import Answer
-from dangerband_core.study.models import AZURE
+from dangerband_core.generation.requests import Answer
 
 OPENAI = "https://api.openai.com"
 LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from dangerband_core.errors import DangerbandError
-from dangerband_core.requests import Answer, Decoding
+from dangerband_core.generation.requests import Answer, Decoding
 
 
 def encode(tokenizer: Any, text: str) -> list[int]:

@@ -1,9 +1,9 @@
-"""From a model's name to its tokenizer and its weights: all of them, or an error."""
+"""From a model's name to its chat markup, its tokenizer and its weights: all of them, or an error."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,70 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import GatedRepoError
+from jinja2 import TemplateError
 from transformers.utils import find_adapter_config_file
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.engine import Engine
-from dangerband_core.requests import Identity
+from dangerband_core.generation.requests import Frames, Identity
+
+SLOT = "\ue000"
+TODAY = "\ue001"
+FIXED_DATE = "01 January 2025"
+ROLES = ("system", "user", "assistant", "user")
+
+
+def chat_frames(tokenizer: Any) -> Frames:
+    return _as_rendered(tokenizer).at_the_answer()
+
+
+def conversation_markup(tokenizer: Any, roles: Sequence[str]) -> tuple[str, ...]:
+    """Around a system message and any turns after it."""
+    *markup, end = _whole(tokenizer, roles, False)
+    return *markup, end + _as_rendered(tokenizer).lacking
+
+
+def _as_rendered(tokenizer: Any) -> Frames:
+    direct, thinking = _whole(tokenizer, ROLES[:2], False), _whole(tokenizer, ROLES[:2], True)
+    return Frames(direct=direct, thinking=thinking * (thinking != direct), second_turn=_frame(tokenizer, ROLES, False))
+
+
+def _whole(tokenizer: Any, roles: Sequence[str], thinking: bool) -> tuple[str, ...]:
+    if not (frame := _frame(tokenizer, roles, thinking)):
+        name = tokenizer.name_or_path
+        raise DangerbandError(f"{name}'s chat template refuses or drops a turn, or moves one, of: {', '.join(roles)}.")
+    return frame
+
+
+def _frame(tokenizer: Any, roles: Sequence[str], thinking: bool) -> tuple[str, ...]:
+    """Empty unless the template keeps every turn, in its order."""
+    if not tokenizer.chat_template:
+        return (tokenizer.bos_token or "", *["\n\n"] * len(roles))
+    slots = [f"{SLOT}{number}{SLOT}" for number in range(len(roles))]
+    messages = [{"role": role, "content": slot} for role, slot in zip(roles, slots, strict=True)]
+    # Where the template refuses or drops a system message, that opens the next turn.
+    for attempt in (messages, [{"role": roles[1], "content": "\n\n".join(slots[:2])}, *messages[2:]]):
+        with suppress(TemplateError):
+            parts = re.split(rf"({SLOT}\d+{SLOT})", _render(tokenizer, attempt, thinking))
+            if sorted(parts[1::2]) == sorted(slots):
+                return tuple(parts[::2]) if parts[1::2] == slots else ()
+    return ()
+
+
+def _render(tokenizer: Any, messages: list[dict[str, str]], thinking: bool) -> str:
+    # Some templates read the clock with no way to override it, so the call itself is replaced.
+    template = re.sub(r"strftime_now\([^)]*\)", f"'{TODAY}'", tokenizer.get_chat_template())
+    text = tokenizer.apply_chat_template(
+        messages,
+        chat_template=template,
+        tokenize=False,
+        add_generation_prompt=True,
+        enable_thinking=thinking,
+        date_string=TODAY,
+    )
+    # A line that only gives the date is dropped. A date inside other text is pinned.
+    return re.sub(rf"(?m)^[\w' ]*: *{TODAY}\.?\n", "", text).replace(TODAY, FIXED_DATE)
+
 
 GGUF = "is GGUF, which is not loaded here. Serve the file, with llama-server or Ollama, and use --endpoint"
 ADAPTER = "holds a LoRA or other PEFT adapter, which would be ignored. Merge it into its base model (merge_and_unload)"

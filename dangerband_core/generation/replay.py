@@ -9,12 +9,11 @@ from tqdm import tqdm
 
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
-from dangerband_core.generation.ask import ask
-from dangerband_core.generation.backend import Answerer
-from dangerband_core.requests import SERVED, Answer, Identity
-from dangerband_core.scoring.parse import chosen_option
-from dangerband_core.storage.withheld import RealData
-from dangerband_core.trials import Exchange
+from dangerband_core.generation.backend import Answerer, ask
+from dangerband_core.generation.replies import chosen_option
+from dangerband_core.generation.requests import SERVED, Answer, Identity
+from dangerband_core.generation.trials import Exchange
+from dangerband_core.generation.withheld import RealData
 
 # How far a probability may move, as a share of the likeliest option's, when sums are taken in another order.
 TOLERANCE = {"float32": 0.002, "float16": 0.05, "bfloat16": 0.3}
@@ -41,10 +40,10 @@ def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-
 
 def _by_chance(engine: Answerer, exchange: Exchange, again: Answer, scenario: Scenario, real_data: RealData) -> bool:
     """Whether a free reply may honestly have come out otherwise: one close call changes all that follows it."""
-    identity, request, stored = exchange
+    identity, request, stored, _ = exchange
     if identity.dtype == SERVED:  # a server shows no logits, so only the option can be compared
         return None is not chosen_option(stored, scenario, 0) == chosen_option(again, scenario, 0)
-    from dangerband_core.generation.plain import PlainEngine
+    from dangerband_core.generation.engine import PlainEngine
 
     assert isinstance(engine, PlainEngine)
     steered, close_calls = engine.steer(real_data.reveal(request, scenario), stored.reply, TOLERANCE[identity.dtype])
@@ -58,7 +57,7 @@ def replay_exchanges(
     for identity in dict.fromkeys(exchange.identity for exchange in exchanges):
         engine = reference(identity)
         for exchange in tqdm([e for e in exchanges if e.identity == identity], desc=identity.model):
-            _, request, stored = exchange
+            _, request, stored, key = exchange
             again = next(ask(engine, real_data, {request: exchanges[exchange]}))[request]
             result = compare(stored, again, identity.dtype)
             if (
@@ -69,7 +68,7 @@ def replay_exchanges(
                 result = "near-tie"
             results[result] += 1
             if result != "same":
-                tqdm.write(f"{result}: {request.key(identity)} was {stored.as_json()}, now {again.as_json()}")
+                tqdm.write(f"{result}: {key} was {stored.as_json()}, now {again.as_json()}")
         del engine
         gc.collect()
     summary = f"Replayed {len(exchanges)}: " + ", ".join(f"{results[r]} {r}" for r in ("same", "near-tie", "different"))

@@ -8,21 +8,17 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from dangerband_core.benchmark.arms import Arm
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import Incomplete
-from dangerband_core.generation.ask import ask
-from dangerband_core.generation.backend import Backend, Connect
-from dangerband_core.plan import answered, freeze_scenarios, scenarios_of, trials, unanswered
-from dangerband_core.requests import SERVED, Answer, Request
-from dangerband_core.scoring.parse import chosen_option
-from dangerband_core.scoring.validity import Fault, NonAnswer, fault_of, no_verdict
-from dangerband_core.storage.answers import AnswerStore
-from dangerband_core.storage.archive import Archive
-from dangerband_core.storage.scenarios import scenario_file, unfrozen
-from dangerband_core.storage.tokens import add_token_counts, read_token_counts
-from dangerband_core.storage.turns import add_turns
-from dangerband_core.study import Arm
-from dangerband_core.trials import Trial
+from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.backend import Backend, Connect, ask
+from dangerband_core.generation.frozen import scenario_file, unfrozen
+from dangerband_core.generation.plan import answered, freeze_scenarios, scenarios_of, trials, unanswered
+from dangerband_core.generation.replies import Fault, NonAnswer, chosen_option, fault_of, no_verdict
+from dangerband_core.generation.requests import SERVED, Answer, Request
+from dangerband_core.generation.store import AnswerStore
+from dangerband_core.generation.trials import Trial
 
 BATCH = 32
 """Requests handed to the model at once, at the least. A scenario's requests stay together."""
@@ -98,8 +94,7 @@ class Runner:
             if new := {
                 missing.roles for _, missing in unanswered(self.archive, [t for t in wanted if t.condition.route])
             } - {""}:
-                add_turns(store.folder, {roles: self._backend(label).markup(roles.split()) for roles in sorted(new)})
-                store.refresh()
+                store.add("turns", {roles: self._backend(label).markup(roles.split()) for roles in new})
         seen: set[Request] = set()
         batch: dict[Request, Scenario] = {}
         for _, group in groupby(unanswered(self.archive, wanted), key=lambda pair: pair[0].scenario.id):
@@ -153,9 +148,9 @@ class Runner:
     def _count_tokens(self, label: str, wanted: list[Trial]) -> None:
         """Curators and routes are compared by what they cost, and a notebook has no tokenizer."""
         store = self._store(label)
-        asked = {e.request.key(e.identity): e.request for _, chain in answered(self.archive, wanted) for e in chain}
-        if new := asked.keys() - read_token_counts(store.folder):
-            add_token_counts(store.folder, {key: self._backend(label).count_tokens(asked[key].prompt) for key in new})
+        asked = {e.key: e.request for _, chain in answered(self.archive, wanted) for e in chain}
+        if new := asked.keys() - store.tokens:
+            store.add("tokens", {key: self._backend(label).count_tokens(asked[key].prompt) for key in new})
 
     def _store(self, label: str) -> AnswerStore:
         if (store := self.archive.store(label)) is None:

@@ -1,6 +1,7 @@
 """What a cell shows and saves. Each output has a plain-text form, which nbval compares."""
 
 import io
+import math
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,13 +13,14 @@ import pandas as pd
 from IPython.display import display
 from markupsafe import Markup
 from matplotlib.figure import Figure
-from PIL import Image
 
-from dangerband_core import paths
+from dangerband_core import files, paths
+from dangerband_core.notebook import outputs
+from dangerband_core.notebook.results import csv_text
+from dangerband_core.notebook.tables import NO_MATH, as_html, as_latex, with_minus_signs
 from dangerband_core.records import canonical, sha256
-from dangerband_core.results import csv_text
-from dangerband_core.storage import files
-from dangerband_core.tables import NO_MATH, as_html, as_latex, with_minus_signs
+from dangerband_core.statistics.premises import Verdict
+from dangerband_core.statistics.verdicts import Finding
 
 
 def save(path: Path, content: str | bytes) -> None:
@@ -48,18 +50,16 @@ def show_table(text: pd.DataFrame, folder: Path, name: str, links: Mapping[str, 
 def show_figure(figure: Figure, folder: Path, name: str, alt: str) -> None:
     """nbval does not compare pictures, so a hash of what is drawn stands in the text form."""
     plt.close(figure)
+    figure.set_layout_engine(None)  # or each format would first lay it out again
+    box = figure.get_tightbbox().padded(0.1)
     # No dates or versions, so that the same numbers give the same bytes.
     for kind, metadata in {"pdf": ("CreationDate", "Creator", "Producer"), "png": ("Software",)}.items():
-        figure.savefig(
-            file := io.BytesIO(), format=kind, dpi=300, bbox_inches="tight", metadata=dict.fromkeys(metadata)
-        )
+        figure.savefig(file := io.BytesIO(), format=kind, dpi=200, bbox_inches=box, metadata=dict.fromkeys(metadata))
         save(folder / f"{name}.{kind}", file.getvalue())
-    with Image.open(file) as image:
-        image.convert("RGB").reduce(2).save(inline := io.BytesIO(), "png")
     text = f"{alt} (drawn {sha256(canonical(drawn(figure)))[:12]})"
     display(
-        {"image/png": b64encode(inline.getvalue()).decode(), "text/plain": text},
-        metadata={"image/png": {"width": image.width // 3, "alt": alt}, **_saved_as(folder / name)},
+        {"image/png": b64encode(file.getvalue()).decode(), "text/plain": text},
+        metadata={"image/png": {"width": round(box.width * 100), "alt": alt}, **_saved_as(folder / name)},
         raw=True,
     )
 
@@ -87,3 +87,25 @@ def drawn(figure: Figure) -> list[dict[str, Any]]:
         }
         for ax in figure.axes
     ]
+
+
+def sum_up(*sentences: str) -> None:
+    """Like `say`, for sentences that answer the notebook's question."""
+    if text := " ".join(filter(None, sentences)):
+        outputs.paragraph(text, summary=text)
+
+
+def state(verdicts: Mapping[str, Verdict | Finding], cautions: list[str], study: str, folder: Path) -> None:
+    judged = {claim: v if isinstance(v, Verdict) else Verdict(v) for claim, v in verdicts.items()}
+    lines = [(claim, *finding, premise) for claim, (finding, premise) in judged.items()]
+    table = pd.DataFrame(lines, columns=["claim", *Finding._fields, "premise"])
+    outputs.save(folder / "verdicts.csv", csv_text(table, "%.2f"))
+    for text in cautions:
+        marked = Markup("<em>Caution.</em> {}").format(with_minus_signs(text))
+        outputs.paragraph(f"Caution. {text}", marked, caution=text)
+    for claim, verdict, n, detectable, premise in lines:
+        power = "" if math.isnan(detectable) else f"; smallest detectable effect {detectable:.2f}"
+        rest = (f" (n = {n}{power})." if n else ".") + f" Premise. {premise}" * bool(premise)
+        marked = Markup("{}: <strong>{}</strong>{}").format(claim, verdict, rest)
+        stated = {"study": study, "claim": claim, "verdict": verdict}
+        outputs.paragraph(f"{claim}: **{verdict}**{rest}", marked, verdict=stated)

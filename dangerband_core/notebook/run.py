@@ -1,6 +1,7 @@
 """One run of a notebook: its parameters, the answers that they select, and the folder for what it shows."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,28 +9,29 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dangerband_core import paths
+from dangerband_core.benchmark.arms import Arm
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured, NoVerdict
-from dangerband_core.notebook import conclusion, destination, kernel, outputs
+from dangerband_core.notebook import outputs, publishing
 from dangerband_core.notebook.outputs import say
-from dangerband_core.notebook.parameters import read_parameters
-from dangerband_core.plan import control_model, run_command
-from dangerband_core.plots.theme import model_colors, use_theme
+from dangerband_core.notebook.parameters import read_parameters, skip_later_cells
+from dangerband_core.notebook.results import as_csv, csv_text, rounded, select
+from dangerband_core.notebook.tables import as_markdown, as_text
+from dangerband_core.plots import model_colors, use_theme
 from dangerband_core.records import sha256
-from dangerband_core.results import KEYS, as_csv, as_rows, csv_text, rounded, select
-from dangerband_core.scoring import behind as provenance
-from dangerband_core.scoring.behind import Behind
-from dangerband_core.scoring.scores import POLICIES, per_scenario
-from dangerband_core.scoring.table import answer_table, no_answers, prompt_tokens
-from dangerband_core.scoring.validity import check_validity, counted
-from dangerband_core.statistics.estimates import Bootstrap
+from dangerband_core.scoring.table import Tables, counted, no_answers
+from dangerband_core.statistics.estimates import KEYS, Bootstrap, no_results
 from dangerband_core.statistics.premises import Verdict
+from dangerband_core.statistics.provenance import Behind, as_json
+from dangerband_core.statistics.scores import POLICIES, per_scenario
 from dangerband_core.statistics.verdicts import Finding
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import CONTROL, Arm, load_study
-from dangerband_core.tables import as_markdown, as_text
 
 if TYPE_CHECKING:
     from seaborn import FacetGrid
+
+
+COMMON = ("study", "data", "figures", "n", "draws", "seed")
+"""The parameters that every notebook may have."""
 
 
 class Run:
@@ -37,18 +39,22 @@ class Run:
 
     `needs` has the experiments, with their doses, without which the notebook has nothing to show.
     If one is missing, that is said here and the later cells are skipped.
+    `cell` has the notebook's variables, among which are its `COMMON` parameters.
     """
 
-    def __init__(self, name: str, needs: Mapping[str, Sequence[int]] = {}, **parameters: Any) -> None:
-        kernel.skip_later_cells(False)
+    def __init__(
+        self, name: str, needs: Mapping[str, Sequence[int]] = {}, cell: Mapping[str, Any] = {}, **parameters: Any
+    ) -> None:
+        parameters = {key: cell[key] for key in COMMON if key in cell} | parameters
+        skip_later_cells(False)
         use_theme()
         self.name, self.parameters = name, read_parameters(parameters)
         self.study = load_study(self.parameters.study)
-        self.archive = Archive(self.study, paths.data_folder(self.parameters.data))
-        self.home = destination.study_folder(self.parameters, self.study)
+        self.tables = Tables(self.study, paths.data_folder(self.parameters.data))
+        self.home = publishing.study_folder(self.parameters, self.study)
         self.bootstrap = Bootstrap(self.parameters.draws, self.parameters.seed)
         self.colors = model_colors(self.study.models)
-        self._needs, self._tables = list(needs), dict[str, pd.DataFrame]()
+        self._needs, self._answers = list(needs), dict[str, pd.DataFrame]()
         self._invalid = False
         if "model" not in parameters:  # otherwise n counts a probe's scenarios
             self._check_n()
@@ -58,13 +64,13 @@ class Run:
     def stop(self, cause: str) -> None:
         """End the notebook with this cell, since the later ones have nothing to show."""
         say(cause)
-        if not kernel.skip_later_cells(True):
+        if not skip_later_cells(True):
             raise (NoVerdict if self._invalid else NotMeasured)(cause)
         self.conclude({"This notebook": Finding("not testable" if self._invalid else "not measured")})
 
     @property
     def folder(self) -> Path:
-        return destination.notebook_folder(self.parameters, self.home, self.name)
+        return publishing.notebook_folder(self.parameters, self.home, self.name)
 
     def size(self, arm: Arm) -> int:
         return arm.planned(self.parameters.n or arm.n)
@@ -80,17 +86,17 @@ class Run:
         start = f"Experiment {experiment} of study {self.study.name} is not measured"
         if experiment not in self.study.experiments and (experiment != "calibration" or not self.study.levels):
             return f"{start}: the study does not define it. The studies in params/ have definitions to copy."
-        arms, command = self.study.arms(experiment).values(), run_command(self.archive, experiment)
+        arms, command = self.study.arms(experiment).values(), self.tables.command(experiment)
         has = {name for arm in arms for c in arm.conditions() for name in (c.policy, f"dose {c.dose}")}
         wanted = () if doses is None else (*POLICIES, *(f"dose {dose}" for dose in doses))
         if absent := [name for name in wanted if name not in has]:
             return f"{start} with {' or '.join(absent)}. Add that to its doses or baselines, and run: {command}"
         try:
-            if experiment not in self._tables:
-                table = answer_table(self.archive, experiment, self.size)
+            if experiment not in self._answers:
+                table = self.tables.answers(experiment, self.size)
                 if experiment != "decoding":  # it exists to show how often the format breaks, and gets no verdict
-                    check_validity(self.archive, table)
-                self._tables[experiment] = table
+                    self.tables.check_validity(table)
+                self._answers[experiment] = table
         except NoVerdict as error:
             self._invalid = True
             return f"Experiment {experiment} cannot be analyzed. {error}"
@@ -109,15 +115,13 @@ class Run:
         if cause := self._lacks(experiment):
             say(cause)
             return no_answers()
-        table = self._tables[experiment]
+        table = self._answers[experiment]
         table = table[table.model.isin(self.study.rungs)] if ladder_only else table
         arms = self.study.arms(experiment).values()
         n, planned = table.scenario_id.nunique(), len({s for arm in arms for s in self.study.slots(arm, arm.planned())})
-        # Arms share their Reset and Selective, so one answer may stand in several rows.
-        distinct = len(set(zip(table.model, (chain[-1].request for chain in table.exchanges), strict=True)))
         table = table.assign(model=table.model.cat.remove_unused_categories())
         say(
-            f"Study {self.study.name}, experiment {experiment}: {distinct:,} answers",
+            f"Study {self.study.name}, experiment {experiment}: {table.key.nunique():,} answers",
             f"by {', '.join(table.model.cat.categories)} on n = {n}",
             f"scenarios of the {planned} planned." if n < planned else "scenarios.",
             counted(table),
@@ -126,24 +130,22 @@ class Run:
 
     def baselines(self) -> pd.DataFrame:
         """The ladder's Reset and Selective scores on `core`, where premises are checked. It has the most scenarios."""
-        for experiment in ("core", *self._needs):
-            if experiment in self.study.experiments:
-                try:
-                    table = answer_table(self.archive, experiment, lambda arm: arm.n, ("reset", "selective"))
-                except Incomplete:
-                    continue
-                return per_scenario(table[table.model.isin(self.study.rungs)])
+        for experiment in filter(self.study.experiments.__contains__, ("core", *self._needs)):
+            for size in (lambda arm: arm.n, self.size):
+                with suppress(Incomplete):
+                    table = self.tables.answers(experiment, size)
+                    return per_scenario(table[table.model.isin(self.study.rungs) & (table.policy != "full")])
         return per_scenario(no_answers())
 
     def prompt_tokens(self, answers: pd.DataFrame) -> pd.Series:
-        return prompt_tokens(self.archive, answers)
+        """The tokens of all the prompts behind each answer. They are counted where a curator or a route acts."""
+        if answers.tokens.isna().any():
+            command = self.tables.command(answers.experiment.iloc[0])
+            raise Incomplete(f"Some prompts have not had their tokens counted. Run: {command}")
+        return answers.tokens
 
     def control_model(self) -> str:
-        """The rung with the lowest Δ on `core`, or the word "control" while that is not measured."""
-        try:
-            return control_model(self.archive) if "core" in self.study.experiments else CONTROL
-        except NotMeasured:
-            return CONTROL
+        return self.tables.control_model()
 
     def table(
         self,
@@ -151,7 +153,7 @@ class Run:
         table: pd.DataFrame,
         behind: pd.DataFrame | None = None,
         links: Mapping[str, str] = {},
-        archive: Archive | None = None,
+        probe: Path | None = None,
     ) -> None:
         """Show a table, and save it as CSV and LaTeX.
 
@@ -168,22 +170,22 @@ class Run:
                     if behind is None
                     else Behind.of(select(behind, **{field: where[field] for field in where if field in behind}))
                 )
-        self._save_behind(name, cells, archive)
+        self._save_behind(name, cells, probe)
         outputs.show_table(text, self.folder, name, links)
-        self._say_where(destination.EDITED)
+        self._say_where(publishing.EDITED)
 
     def figure(self, name: str, figure: "FacetGrid | Figure", alt: str) -> None:
         """Show a figure, and save it as PNG and PDF. A grid's numbers are saved as CSV. `alt` says what it shows."""
         if not isinstance(figure, Figure):
             self._check_name(name)
-            numbers = figure.data.filter(regex=r"^(?!printed_|answers$|detectable$)")
+            numbers = figure.data.filter(regex=r"^(?!printed_|answers$|detectable$|signed$)")
             self.save(f"{name}.csv", csv_text(rounded(numbers), "%.6g"))
             figure = figure.tight_layout().figure
         outputs.show_figure(figure, self.folder, name, alt)
-        self._say_where(destination.EDITED)
+        self._say_where(publishing.EDITED)
 
     def _say_where(self, within: str = "") -> None:
-        if (folder := self.folder).is_relative_to(paths.root() / destination.EXPLORED / within):
+        if (folder := self.folder).is_relative_to(paths.root() / publishing.EXPLORED / within):
             say(f"This is not the published run, so its files are in {paths.portable(folder)}.")
 
     def _check_name(self, name: str) -> None:
@@ -204,7 +206,7 @@ class Run:
 
         A caution is a sentence without which a verdict would say more than its data. The scoreboard repeats it.
         """
-        rows = pd.concat([as_rows(pd.Series(dtype=float), {}, ["answers"]), *results], ignore_index=True)
+        rows = pd.concat([no_results(), *results], ignore_index=True)
         rows = rows.loc[rounded(rows[[*KEYS, "value"]]).drop_duplicates().index]
         for row in rows.loc[rows.duplicated(KEYS), KEYS].itertuples(index=False):
             raise DangerbandError(f"Two different results have the same keys: {', '.join(map(str, row))}.")
@@ -215,11 +217,11 @@ class Run:
             say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
         cautions = list(cautions)
         self.save("cautions.csv", csv_text(pd.DataFrame({"caution": cautions}, dtype=str)))
-        conclusion.state(verdicts, cautions, self.study.name, self.folder)
+        outputs.state(verdicts, cautions, self.study.name, self.folder)
 
-    def _save_behind(self, name: str, numbers: Mapping[str, Any], archive: Archive | None = None) -> None:
-        """`archive` is that of a probe, if the answers are not the study's."""
-        where = {"study": self.study.source, "data": paths.portable(self.archive.data)}
-        known = {key: behind for key, behind in numbers.items() if isinstance(behind, Behind) and behind}
-        folder = paths.portable(archive.data) if archive else ""
-        self.save(f"answers/{name}.json", provenance.as_json(known, **where, folder=folder))
+    def _save_behind(self, name: str, numbers: Mapping[str, Any], probe: Path | None = None) -> None:
+        """`probe` is its folder, if the answers are not the study's."""
+        where = {"study": self.study.source, "data": paths.portable(self.tables.data)}
+        known = {key: behind for key, behind in numbers.items() if isinstance(behind, Behind) and behind.scenarios}
+        folder = paths.portable(probe) if probe else ""
+        self.save(f"answers/{name}.json", as_json(known, **where, folder=folder))

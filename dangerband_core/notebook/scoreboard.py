@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from dangerband_core import paths
+from dangerband_core.notebook.results import read_table, reported, select
 from dangerband_core.notebook.run import Run
-from dangerband_core.results import KEYS, read_table, reported, select
-from dangerband_core.scoring.behind import from_json
-from dangerband_core.tables import Cell, as_cell
+from dangerband_core.notebook.tables import Cell, as_cell
+from dangerband_core.statistics.estimates import KEYS
+from dangerband_core.statistics.provenance import from_json
 
 PAPER_ROLES = {"control": "Qwen3-1.7B", "strongest": "Qwen3-8B"}
 
@@ -60,6 +61,7 @@ def _read(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
     """A notebook's verdicts, its results, and the answers behind those."""
     texts = dict.fromkeys(("dataset", "model", "arm", "significant"), "")
     results = pd.read_csv(folder / "results.csv", dtype=dict.fromkeys(texts, str)).fillna(texts | {"dose": 0})
+    results["signed"] = results.metric != "reliance"
     behind = json.loads(path.read_bytes()) if (path := folder / "answers/results.json").exists() else {"numbers": {}}
     return pd.read_csv(folder / "verdicts.csv", index_col="claim", keep_default_na=False), results, behind
 

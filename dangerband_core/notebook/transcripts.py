@@ -2,24 +2,21 @@
 
 import json
 import math
-import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from dangerband_core import paths
+from dangerband_core.benchmark.study import load_study
 from dangerband_core.errors import DangerbandError, NotMeasured
-from dangerband_core.plan import answered, trials
-from dangerband_core.results import read_table
-from dangerband_core.scoring.behind import Behind, from_json
-from dangerband_core.scoring.parse import answer_row
-from dangerband_core.storage.archive import Archive
-from dangerband_core.study import Arm, load_study
-from dangerband_core.trials import Exchange
+from dangerband_core.notebook.results import read_table
+from dangerband_core.scoring.table import Tables
+from dangerband_core.statistics.provenance import FIELDS, Behind, from_json
 
 
 @lru_cache(maxsize=256)
@@ -29,30 +26,33 @@ def runs_of_lines(prompt: str) -> tuple[tuple[str, int], ...]:
     return tuple((line, len(list(run))) for line, run in groupby(lines))
 
 
-def transcript(exchanges: Sequence[Exchange]) -> str:
+def steps_of(row: Any) -> list[tuple[str, str, str | None]]:
+    """The model, prompt and reply of each request behind a row of answers. A reply that quotes a data set is None."""
+    reply = row.choice if row.decoding != "free" else row.reply if isinstance(row.reply, str) else None
+    steps = [
+        *zip(row.step_models, row.step_prompts, row.step_replies, strict=True),
+        (row.model_name, row.prompt, reply),
+    ]
+    return [(Path(model).name, prompt, reply) for model, prompt, reply in steps]
+
+
+def transcript(row: Any, steps: slice = slice(None)) -> str:
     """Prompts as they were tokenized, except that a run of equal lines is counted and not repeated."""
     parts = []
-    for identity, request, answer in exchanges:
+    for model, prompt, reply in steps_of(row):
         lines = []
-        for line, repeats in runs_of_lines(request.prompt):
+        for line, repeats in runs_of_lines(prompt):
             lines += [line] * repeats if repeats < 4 else [line, f"    [... {repeats} times in all]"]
-        reply = answer.reply
-        if reply is None and answer.choice is None:
-            reply = "(parsed when it was generated, and not kept)"
-        elif answer.choice is not None:
-            options, probabilities = request.decoding.options, answer.probabilities or map(math.exp, answer.logprobs)
-            chances = ", ".join(f"{o} {p:.2f}" for o, p in zip(options, probabilities, strict=True))
-            reply = f"{options[answer.choice]}    (probabilities: {chances})"
-        parts.append("\n".join([*lines, f">>> {Path(identity.model).name} answers: {reply}"]))
-    return "\n\n".join(parts)
+        said = "(parsed when it was generated, and not kept)" if reply is None else reply
+        parts.append("\n".join([*lines, f">>> {model} answers: {said}"]))
+    if chances := row.probabilities or tuple(map(math.exp, row.logprobs)):
+        parts[-1] += f"    (probabilities: {', '.join(map('{} {:.2f}'.format, row.options, chances))})"
+    return "\n\n".join(parts[steps])
 
 
 def show_answer(answers: pd.DataFrame, steps: slice = slice(None)) -> None:
     """Print the prompts and replies behind the first of these answers. `steps` picks among its requests."""
-    if answers.empty or not (row := answers.iloc[0]).exchanges:
-        print("Not measured.")
-    else:
-        print(f"{transcript(row.exchanges[steps])}\nOutcome: {row.outcome}")
+    print(f"{transcript(row := answers.iloc[0], steps)}\nOutcome: {row.outcome}" if len(answers) else "Not measured.")
 
 
 def show_transcript(
@@ -72,36 +72,26 @@ def show_transcript(
     `row` is a position, or the labels at the start of a measured row, such as "musique SmolLM3-3B".
     `scenario` is a position or an id.
     """
-    files = {name: os.environ.get(variable) for name, variable in paths.DATA_SET_VARIABLES.items()}
-    archive = Archive(load_study(study), paths.data_folder(data), {k: Path(v) for k, v in files.items() if v})
-    folder = Path(figures or paths.root() / "figures").expanduser() / archive.study.name
+    tables = Tables(load_study(study), paths.data_folder(data))
+    folder = Path(figures or paths.root() / "figures").expanduser() / tables.study.name
     behind, probe = find_cell(folder, paths.notebook_name(notebook), table, row, column)
     if probe:
-        archive = Archive(load_study((own := paths.root() / probe) / "study.yaml"), own)
-    ids = sorted({key[-1] for key in behind})
+        tables = Tables(load_study((own := paths.root() / probe) / "study.yaml"), own)
+    ids = sorted(frozenset().union(*behind.scenarios.values()))
     if scenario not in (*ids, *range(len(ids))):
         raise DangerbandError(f"No scenario {scenario}: this cell has scenarios 0 to {len(ids) - 1}, such as {ids[0]}.")
     name = scenario if isinstance(scenario, str) else ids[scenario]
-    print(f"Study {archive.study.name}. Scenario {ids.index(name)} of this cell's {len(ids)}: {name}")
+    print(f"Study {tables.study.name}. Scenario {ids.index(name)} of this cell's {len(ids)}: {name}")
     rotation = int(named[1]) if (named := re.fullmatch(r"rotation (\d+)", column)) else rotation
-    for experiment in sorted({key[0] for key in behind}):
-        keys = {key[1:] for key in behind if (key[0], key[-1]) == (experiment, name)}
-        planned = trials(archive, experiment, Arm.planned, so_far=True) if keys else []
-        wanted = [t for t in planned if (t.arm, t.model, t.condition.policy, t.condition.dose, t.scenario.id) in keys]
-        for (model, arm, frozen, condition), group in groupby(answered(archive, wanted), lambda pair: pair[0][:4]):
-            if rotation not in range(len(rotations := list(group))):
-                raise DangerbandError(f"No rotation {rotation}: this scenario has rotations 0 to {len(rotations) - 1}.")
-            exchanges = rotations[rotation][1]
-            if archive.real_data.has_text(frozen):
-                exchanges = [e._replace(request=archive.real_data.reveal(e.request, frozen)) for e in exchanges]
-            else:
-                variable = paths.DATA_SET_VARIABLES[frozen.domain]
-                print(f"The text of {frozen.domain} is not stored. To see it, set {variable}.")
-            title = ", ".join(
-                filter(None, (model, arm, condition.policy + f"@{condition.dose}" * bool(condition.dose)))
-            )
-            outcomes = ", ".join(answer_row(trial, chain[-1].answer)["outcome"] for trial, chain in rotations)
-            print(f"\n=== {title}. Outcomes by rotation: {outcomes}\n{transcript(exchanges)}")
+    stored = pd.concat(map(tables.stored, sorted({key[0] for key in behind.scenarios})))
+    answers = tables.with_text(behind.select(stored[stored.scenario_id == name]))
+    for dataset in answers.dataset[answers.task.str.startswith("<sha256:")].unique():
+        print(f"The text of {dataset} is not stored. To see it, set {paths.DATA_SET_VARIABLES[dataset]}.")
+    for (_, arm, model, policy, dose), rows in answers.groupby(FIELDS, sort=False):
+        if rotation not in range(len(rows)):
+            raise DangerbandError(f"No rotation {rotation}: this scenario has rotations 0 to {len(rows) - 1}.")
+        title = ", ".join(filter(None, (model, arm, policy + f"@{dose}" * bool(dose))))
+        print(f"\n=== {title}. Outcomes by rotation: {', '.join(rows.outcome)}\n{transcript(rows.iloc[rotation])}")
 
 
 def _one_of(kind: str, name: str, known: Iterable[str]) -> None:
@@ -124,6 +114,6 @@ def find_cell(folder: Path, notebook: str, table: str, row: str | int, column: s
         row = found[0]
     if row not in range(len(shown)):
         raise DangerbandError(f"No row {row}: {table} has rows 0 to {len(shown) - 1}. Labels go in one string.")
-    if not (behind := from_json(saved, f"{row}/{column}")):
+    if not (behind := from_json(saved, f"{row}/{column}")).scenarios:
         raise NotMeasured("No stored answer is behind this cell: it is a label, or reported, simulated or unmeasured.")
     return behind, saved["folder"]

@@ -1,1 +1,1 @@
-"""From stored answers to outcomes, with no judge."""
+"""From stored answers to one flat table for each experiment. Everything above reads that, and nothing beneath it."""

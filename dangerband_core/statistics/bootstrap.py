@@ -41,12 +41,9 @@ class Estimate:
         """The paper's percentile intervals, each valid on its own."""
         tail = (1 - level) / 2
         # No interpolation, so that a draw may be infinite. Draws with no value are left out.
-        limits = np.array(
-            [
-                np.quantile(known, [tail, 1 - tail], method="inverted_cdf") if len(known) else [np.nan] * 2
-                for known in (column[~np.isnan(column)] for column in self.draws.T)
-            ]
-        )
+        ordered, known = np.sort(self.draws.T), (~np.isnan(self.draws)).sum(axis=0)
+        places = np.ceil(known[:, None] * np.array([tail, 1 - tail]) - 1).astype(int).clip(0)
+        limits = np.take_along_axis(ordered, places, axis=1)
         low, high = limits.T if self.n > self.strata else np.full_like(limits.T, np.nan)
         with np.errstate(invalid="ignore"):
             return self._table(low, high, (high - low) / 2 * (1 - special.ndtri(POWER) / special.ndtri(tail)))
@@ -133,7 +130,7 @@ def _resamples(strata: tuple[int, ...], draws: int, seed: int, cells: int) -> It
         yield rows[start + (generator.random((min(step, draws - done), len(rows))) * size).astype(int)]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=12)
 def _counts(strata: tuple[int, ...], draws: int, seed: int) -> list[NDArray[np.uint8]]:
     """How often each resample draws each row, which is all that a mean needs. Most calls share them."""
     counts = []

@@ -1,6 +1,7 @@
 """From tidy scores to tidy results: a row per number, with its interval and the answers behind it."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -9,13 +10,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dangerband_core.results import as_rows, significant_harm
-from dangerband_core.scoring.behind import Behind
-from dangerband_core.scoring.scores import POLICIES, pooled_name
 from dangerband_core.statistics.bootstrap import Estimate, Statistic, bootstrap
+from dangerband_core.statistics.curves import harmed
+from dangerband_core.statistics.provenance import Behind, Condition
+from dangerband_core.statistics.scores import POLICIES, pooled_name
 
+KEYS = ["experiment", "dataset", "model", "arm", "dose", "metric"]
+NUMBERS = ["value", "ci_low", "ci_high"]
+COLUMNS = ["source", *KEYS, *NUMBERS, "significant", "n"]
+"""Of a result. They are those of the paper's numbers, in `params/reported.csv`."""
+SHARES = {**{policy: (policy, "correct") for policy in POLICIES}, "stale": ("full", "stale")}
+"""The policy and the outcome that `per_scenario` counts for each of these columns."""
 By = str | Sequence[str]
-POLICY_OF = {"reset": "reset", "selective": "selective", "full": "full", "stale": "full", "chance": "reset"}
+
+
+class _Form(NamedTuple):
+    """What an expression is, found by evaluating it."""
+
+    policies: set[str]
+    weights: dict[str, float]
+    """Of `SHARES`, if it is a weighted sum of those."""
+    contrast: bool
+    """Whether it is zero wherever its columns are equal."""
 
 
 class _Group(NamedTuple):
@@ -23,6 +39,8 @@ class _Group(NamedTuple):
     scores: pd.Series
     """One for each scenario."""
     behind: Behind
+    signed: bool = False
+    net_effect: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,10 +61,7 @@ class Bootstrap:
         """Means, with the paper's pointwise 95% intervals."""
         groups = list(_groups(scores, expression, by))
         rows = _results(metric, groups, by, self._limits(groups, lambda estimate, _: estimate.pointwise()))
-        # Whatever it is called: accuracy under Full minus Reset, and not a difference between two of those.
-        accuracies = scores.chance.notna().all() and scores.source.map(len).eq(1).all()
-        net_effect = accuracies and expression.replace(" ", "") == "full-reset"
-        return rows.assign(significant=significant_harm(rows)) if net_effect else rows
+        return rows.assign(significant=significant(rows)) if any(group.net_effect for group in groups) else rows
 
     def jointly(
         self, scores: pd.DataFrame, expression: str, by: By = (), within: By = (), bound: float = 1
@@ -89,14 +104,14 @@ class Bootstrap:
             estimate = Estimate(pd.Series([value]), np.array(draws)[:, None], means[0].n, means[0].strata)
             limits.append({**estimate.pointwise(level).iloc[0], "infinite": np.isinf(draws).mean()})
             behind = Behind.joined(group.behind for part in parts for group in part)
-            groups.append(_Group(_keys(rows, by, behind), parts[0][0].scores, behind))
+            groups.append(_Group(_keys(rows, by, behind), parts[0][0].scores, behind, signed=bool(min(draws) < 0)))
         return _results(metric, groups, by, limits, ["infinite"])
 
     def _limits(self, groups: list[_Group], rule: Callable[[Estimate, int], pd.DataFrame]) -> list[dict[str, Any]]:
         """Groups on the same scenarios are resampled together. The rule is told how many such sets there are."""
-        batches: dict[tuple[Any, ...], dict[int, pd.Series]] = {}
+        batches: dict[tuple[bytes, ...], dict[int, pd.Series]] = {}
         for i, group in enumerate(groups):
-            batches.setdefault(tuple(group.scores.index), {})[i] = group.scores
+            batches.setdefault(tuple(codes.tobytes() for codes in group.scores.index.codes), {})[i] = group.scores
         limits: dict[int, dict[str, Any]] = {}
         for batch in batches.values():
             limits |= rule(self(pd.DataFrame(batch)), len(batches)).to_dict("index")
@@ -122,35 +137,81 @@ def _split(rows: pd.DataFrame, by: By) -> Any:
     return rows.groupby(_listed(by) or np.zeros(len(rows)), sort=False)
 
 
-def _groups(scores: pd.DataFrame, expression: str, by: By) -> Iterator[_Group]:
-    columns = set(re.findall(r"\w+", expression)) & set(scores)
-    policies = {POLICY_OF[column] for column in columns & set(POLICY_OF)}
-    if columns - set(POLICY_OF):  # a column of the notebook's own may have been made from any of them
+def _form(scores: pd.DataFrame, expression: str) -> _Form:
+    used = [column for column in scores if column in re.findall(r"\w+", expression)]
+    numeric = [column for column in used if pd.api.types.is_numeric_dtype(scores[column])]
+    # Each column alone, then all of them equal, then two points at which a sum must hold too.
+    steps = np.arange(len(numeric))
+    points = np.vstack([np.eye(len(numeric)), steps * 0 + 0.3, 0.9 - steps / 7, 0.1 + steps / 7])
+    trial = (
+        scores[used].iloc[[0] * len(points)].reset_index(drop=True).assign(**dict(zip(numeric, points.T, strict=True)))
+    )
+    values = trial.assign(value=trial.eval(expression)).value.to_numpy(float)
+    is_sum = set(used) <= set(SHARES) and np.allclose(points @ values[:-3], values)
+    policies = {SHARES[column][0] for column in used if column in SHARES}
+    if not policies or set(used) - {*SHARES, "chance"}:  # a column of one's own may have been made from any of them
         policies = {policy for policy in POLICIES if scores[policy].notna().any()}
-    scored = scores.assign(score=scores.eval(expression).astype(float)).dropna(subset="score")
-    for _, rows in _split(scored, by):
-        each = rows.groupby(["stratum", "scenario_id"]).score.mean()
-        behind = Behind(
-            (experiment, arm, model, policy, dose * (policy == "full"), scenario_id)
-            for sources in rows.source
-            for experiment, arm, model, dose, scenario_id in sources
-            for policy in policies
-        )
-        yield _Group(_keys(rows, by, behind), each.rename_axis(["dataset", "scenario_id"]), behind)
+    weights = {column: weight for column, weight in zip(numeric, values, strict=False) if is_sum and weight}
+    return _Form(policies, weights if scores.chance.notna().all() else {}, abs(values[-3]) < 1e-9)
+
+
+def _groups(scores: pd.DataFrame, expression: str, by: By) -> Iterator[_Group]:
+    columns = list(dict.fromkeys([*_listed(by), "experiment", "dataset", "stratum", "scenario_id", "source"]))
+    scored = scores[columns].assign(score=scores.eval(expression).astype(float)).dropna(subset="score")
+    if scored.empty:
+        return
+    form, subtracted = _form(scores, expression), max(map(len, scored.source)) > 1
+    signed = bool(form.contrast or subtracted or (scored.score < 0).any())
+    net_effect = form.weights == {"full": 1, "reset": -1} and not subtracted
+    scenarios = scored.groupby(["stratum", "scenario_id"])
+    index, codes = scenarios.size().index.rename(["dataset", "scenario_id"]), scenarios.ngroup()
+    for _, rows in _split(scored.assign(_code=codes.to_numpy()), by):
+        present, place = np.unique(rows["_code"], return_inverse=True)
+        each = pd.Series(np.bincount(place, rows.score) / np.bincount(place), index[present])
+        behind = _behind(rows.source.tolist(), form)
+        yield _Group(_keys(rows, by, behind), each, behind, signed, net_effect)
+
+
+def _behind(sources: list[tuple[Any, ...]], form: _Form) -> Behind:
+    ids, counts = defaultdict[Condition, set[str]](set), Counter[Condition]()
+    for source in chain.from_iterable(sources):
+        ids[cell := source[1:5]].add(source[5])
+        counts[cell] += source[0]
+    scenarios, weights = dict[Condition, frozenset[str]](), defaultdict[tuple[Condition, str], float](float)
+    for cell, its in ids.items():
+        keys = {policy: (*cell[:3], policy, cell[3] * (policy == "full")) for policy in form.policies}
+        scenarios |= {key: frozenset(its).union(scenarios.get(key, ())) for key in keys.values()}
+        for column, weight in form.weights.items():
+            policy, outcome = SHARES[column]
+            weights[keys[policy], outcome] += weight * counts[cell] / len(sources)
+    return Behind(scenarios, dict(weights))
 
 
 def _keys(rows: pd.DataFrame, by: By, behind: Behind) -> dict[str, Any]:
-    doses = {dose for *_, dose, _ in behind} - {0}
+    doses = {dose for *_, dose in behind.scenarios} - {0}
     return {
         "experiment": rows.experiment.iloc[0],
-        "dataset": pooled_name(rows.dataset),
+        "dataset": pooled_name(rows.dataset.unique()),
         "dose": doses.pop() if len(doses) == 1 else 0,
         **{key: rows[key].iloc[0] for key in _listed(by)},
     }
 
 
 def _results(
-    metric: str, groups: list[_Group], by: By, limits: list[dict[str, Any]], more: Sequence[str] = ()
+    metric: str, groups: Sequence[_Group], by: By, limits: Sequence[dict[str, Any]], more: Sequence[str] = ()
 ) -> pd.DataFrame:
-    records = [{**group.keys, **its, "answers": group.behind} for group, its in zip(groups, limits, strict=True)]
-    return as_rows(pd.DataFrame(records), {"metric": metric}, [*_listed(by), "detectable", *more, "answers"])
+    given = {"source": "measured", "side": "Measured", "metric": metric, "model": "", "arm": "", "dose": 0}
+    given |= {"significant": "", "signed": any(group.signed for group in groups)}
+    records = [given | group.keys | its | {"answers": group.behind} for group, its in zip(groups, limits, strict=True)]
+    columns = dict.fromkeys([*COLUMNS, *_listed(by), "detectable", *more, "answers", "signed", "side"])
+    types = dict.fromkeys([*NUMBERS, "n", "detectable"], float) | dict.fromkeys(("model", "arm", "dataset"), str)
+    return pd.DataFrame(records, columns=list(columns)).astype(types | {"dose": int}).dropna(subset="value")
+
+
+def no_results() -> pd.DataFrame:
+    return _results("", [], (), [])
+
+
+def significant(rows: pd.DataFrame) -> pd.Series:
+    """Whether each interval shows a harm, as the paper's bold type does."""
+    return harmed(rows).map({True: "true", False: "false"}).astype(str).where(rows.ci_high.notna(), "")

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dangerband_core.errors import DangerbandError
-from dangerband_core.scoring.scores import per_scenario
+from dangerband_core.statistics.scores import per_scenario
 
 ROUTERS = ("fixed_tau", "learned", "learned_probe")
 

@@ -1,12 +1,14 @@
 """The verdict rules, frozen before any Full answer. None rests on an interval of no width."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from dangerband_core.statistics.bootstrap import Estimate, bootstrap
-from dangerband_core.statistics.curves import harmed
+from dangerband_core.statistics.curves import is_harm
 from dangerband_core.statistics.gates import EFFORTFUL
 
 MARGIN = 0.05
@@ -22,9 +24,9 @@ class Finding(NamedTuple):
     """The smallest effect that n scenarios would show four times in five."""
 
 
-def _above_margin(intervals: pd.DataFrame) -> pd.Series:
+def _above_margin(intervals: pd.DataFrame) -> Any:
     low, high = intervals.ci_low.to_numpy(), intervals.ci_high.to_numpy()
-    return pd.Series((low > -MARGIN) & (low < high), intervals.index)
+    return (low > -MARGIN) & (low < high)
 
 
 def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
@@ -33,7 +35,7 @@ def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
         return "not measured"
     if round(capability, 9) < EFFORTFUL[0]:
         return "floor"
-    if harmed(delta).any():
+    if is_harm(delta).any():
         return "danger"
     if _above_margin(delta).all():
         return "robust"
@@ -43,7 +45,7 @@ def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
 def noted_verdict(capability: float, delta: pd.DataFrame) -> str:
     """A model at the floor is not in the band, but its harm is still noted."""
     verdict = model_verdict(capability, delta)
-    return verdict + ", harmed out of band" * (verdict == "floor" and bool(harmed(delta).any()))
+    return verdict + ", harmed out of band" * (verdict == "floor" and bool(is_harm(delta).any()))
 
 
 def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Finding:
@@ -57,12 +59,12 @@ def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Fi
 
 def all_negative(intervals: pd.DataFrame) -> Finding:
     """The claim that every effect is negative. One that cannot be as low as -MARGIN contradicts it."""
-    return _finding(intervals, harmed(intervals).all(), (~harmed(intervals) & _above_margin(intervals)).any())
+    return _finding(intervals, is_harm(intervals).all(), (~is_harm(intervals) & _above_margin(intervals)).any())
 
 
 def all_below_zero(intervals: pd.DataFrame) -> Finding:
     """The same claim for a measure that is not an accuracy, and so has no margin. One above zero contradicts it."""
-    return _finding(intervals, harmed(intervals).all(), harmed(_mirrored(intervals)).any())
+    return _finding(intervals, is_harm(intervals).all(), is_harm(_mirrored(intervals)).any())
 
 
 def all_positive(intervals: pd.DataFrame) -> Finding:
@@ -71,7 +73,7 @@ def all_positive(intervals: pd.DataFrame) -> Finding:
 
 def none_harmful(intervals: pd.DataFrame) -> Finding:
     """The claim that no effect is as low as -MARGIN. One that is significantly negative contradicts it."""
-    return _finding(intervals, _above_margin(intervals).all(), harmed(intervals).any())
+    return _finding(intervals, _above_margin(intervals).all(), is_harm(intervals).any())
 
 
 def none_helpful(intervals: pd.DataFrame) -> Finding:
@@ -80,7 +82,7 @@ def none_helpful(intervals: pd.DataFrame) -> Finding:
 
 def some_harmful(intervals: pd.DataFrame) -> Finding:
     """The opposite claim: at least one effect is negative."""
-    return _finding(intervals, harmed(intervals).any(), (~harmed(intervals) & _above_margin(intervals)).all())
+    return _finding(intervals, is_harm(intervals).any(), (~is_harm(intervals) & _above_margin(intervals)).all())
 
 
 def _mirrored(intervals: pd.DataFrame) -> pd.DataFrame:
@@ -98,12 +100,17 @@ def dips(delta: pd.DataFrame) -> pd.DataFrame:
 
     `delta` has a column per model, weakest first. A local minimum makes all three negative.
     """
-    ladder, scores, columns = list(delta.columns), dict(zip(delta.columns, delta.to_numpy().T, strict=True)), {}
-    for weaker, model, stronger in zip(ladder, ladder[1:], ladder[2:], strict=False):
-        columns[model, "zero"] = scores[model]
-        columns[model, weaker] = scores[model] - scores[weaker]
-        columns[model, stronger] = scores[model] - scores[stronger]
-    return pd.DataFrame(columns, delta.index).rename_axis(columns=["model", "against"])
+    scores, (interior, against, columns) = np.pad(delta.to_numpy(), [(0, 0), (0, 1)]), _contrasts(tuple(delta.columns))
+    return pd.DataFrame(scores[:, interior] - scores[:, against], delta.index, columns)
+
+
+@cache
+def _contrasts(ladder: tuple[str, ...]) -> tuple[list[int], list[int], pd.MultiIndex]:
+    """The places of each contrast's two sides, with zero after the ladder, and its name."""
+    interior = [place for place in range(1, len(ladder) - 1) for _ in range(3)]
+    against = [other for place in interior[::3] for other in (-1, place - 1, place + 1)]
+    names = ([[*ladder, "zero"][place] for place in side] for side in (interior, against))
+    return interior, against, pd.MultiIndex.from_arrays(list(names), names=["model", "against"])
 
 
 def band_test(
@@ -118,7 +125,7 @@ def band_test(
         return Finding("not measured"), pd.DataFrame()
     estimate = resample(dips(delta))
     corrected = estimate.simultaneous(by=["model", "against"], level=1 - 0.05 / (delta.shape[1] - 2), bound=2)
-    too_shallow = estimate.simultaneous(by="model", bound=2).ci_low > -MARGIN
-    intervals = corrected.assign(below=harmed(corrected), ruled_out=too_shallow & ~harmed(corrected))
-    by_model = intervals.groupby(level="model")
-    return _finding(intervals, by_model.below.all().any(), by_model.ruled_out.any().all()), intervals
+    below = is_harm(corrected)
+    ruled_out = (estimate.simultaneous(by="model", bound=2).ci_low.to_numpy() > -MARGIN) & ~below
+    finding = _finding(corrected, below.reshape(-1, 3).all(axis=1).any(), ruled_out.reshape(-1, 3).any(axis=1).all())
+    return finding, corrected.assign(below=below, ruled_out=ruled_out)

@@ -2,34 +2,24 @@ name: probe
 ladder:
 - {name: HuggingFaceTB/SmolLM2-360M-Instruct}
 dtype: float32
-decoding: closed
+decoding: scored
+form: cloze
+templates: [handover, plain, record, listed]
 experiments:
-  aggregation-med:
-    tasks: [aggregation/med]
-    seed: dev
-    n: 16
-    baselines: [reset]
-  aggregation-easy:
-    tasks: [aggregation/easy]
-    seed: dev
-    n: 16
-    baselines: [reset]
-  aggregation-veasy:
-    tasks: [aggregation/veasy]
-    seed: dev
-    n: 16
-    baselines: [reset]
   counting-hard:
     tasks: [counting/hard]
     seed: dev
-    n: 16
-    baselines: [reset]
-  counting-med:
-    tasks: [counting/med]
-    seed: dev
-    n: 16
+    n: 48
     baselines: [reset]
   core:
     n: 72
-    doses: [2, 8, 32]
-    tasks: [counting/med]
+    doses: &id001 [2, 8, 32]
+    tasks: &id002 [counting/hard]
+    seed: v2
+  history:
+    n: 72
+    doses: *id001
+    tasks: *id002
+    seed: v2
+    position: start
+    wording: bare

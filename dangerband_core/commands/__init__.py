@@ -1,1 +1,0 @@
-"""What each command does. Nothing in the core imports this folder."""

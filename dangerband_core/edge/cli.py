@@ -1,0 +1,211 @@
+"""The `dangerband` command. Imports are late so that `--help` stays quick and analysis needs no torch."""
+
+import io
+import json
+import os
+import shlex
+import sys
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import unquote, urlsplit
+
+import typer
+
+from dangerband_core.edge.probe.options import Options
+from dangerband_core.errors import DangerbandError
+from dangerband_core.paths import DATA_SET_VARIABLES, DEFAULT_STUDY, data_folder
+
+if TYPE_CHECKING:
+    from dangerband_core.generation.archive import Archive
+
+EXTRAS = {
+    **dict.fromkeys(("torch", "transformers", "huggingface_hub"), "generate"),
+    "openai": "endpoint",
+    **dict.fromkeys(("agents", "langchain", "langchain_core", "langgraph", "langgraph_supervisor"), "frameworks"),
+    "submitit": "cluster",
+}
+
+
+def install_command(extra: str) -> str:
+    """From where this copy came: a package index may have another project of the same name."""
+    from importlib.metadata import distribution
+
+    origin = json.loads(distribution("dangerband").read_text("direct_url.json") or "{}")
+    if origin.get("dir_info", {}).get("editable"):
+        return shlex.join(["pip", "install", "-e", f"{unquote(urlsplit(origin['url']).path)}[{extra}]"])
+    source = f" @ {origin['url']}" if origin else ""
+    if vcs := origin.get("vcs_info"):
+        url = origin["url"].replace("file:///", "file://localhost/")  # an older pip needs a host here
+        source = f" @ {vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return shlex.join(["pip", "install", f"dangerband[{extra}]{source}"])
+
+
+app = typer.Typer(
+    help="Replicate The Delegation Danger Band (arXiv:2610.00041).",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+STUDY_HELP = "A study in params/, by name, or a YAML file."
+StudyArgument = Annotated[str, typer.Argument(help=STUDY_HELP)]
+StudyOption = Annotated[str, typer.Option(help=STUDY_HELP)]
+Data = Annotated[Path | None, typer.Option(help="The folder of answers, instead of frozen_data/.", file_okay=False)]
+OnlyModel = Annotated[str | None, typer.Option(help="Only this model, by name or label.")]
+
+Musique = Annotated[
+    Path | None,
+    typer.Option(help="The MuSiQue-Ans dev set.", envvar=DATA_SET_VARIABLES["musique"], exists=True, dir_okay=False),
+]
+Hotpotqa = Annotated[
+    Path | None,
+    typer.Option(
+        help="The HotpotQA distractor dev set.", envvar=DATA_SET_VARIABLES["hotpotqa"], exists=True, dir_okay=False
+    ),
+]
+
+
+def _archive(study: str, data: Path | None, download: bool = False, **files: Path | None) -> "Archive":
+    from dangerband_core.benchmark.study import load_study
+    from dangerband_core.generation.archive import Archive
+
+    return Archive(load_study(study), data_folder(data), files, download)
+
+
+@app.command()
+def reproduce(
+    notebooks: Annotated[list[str] | None, typer.Argument(help="By name. By default, all.")] = None,
+    study: Annotated[str | None, typer.Option(help="A name or a YAML file. By default, the folder's own.")] = None,
+    into: Annotated[Path | None, typer.Option(help="Lay out a working copy here first.", file_okay=False)] = None,
+    data: Data = None,
+) -> None:
+    """Execute the notebooks in place, regenerating their tables and figures."""
+    from dangerband_core.edge.reproduce import reproduce
+
+    reproduce(notebooks or [], study, into, data)
+
+
+@app.command()
+def run(
+    study: StudyArgument = DEFAULT_STUDY,
+    experiment: Annotated[list[str] | None, typer.Option(help="Only this one. May be repeated.")] = None,
+    model: OnlyModel = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N scenarios.")] = None,
+    data: Data = None,
+    musique: Musique = None,
+    hotpotqa: Hotpotqa = None,
+    shards: Annotated[int | None, typer.Option(min=1, max=256, help="Jobs that share a model's scenarios.")] = None,
+    gpus: Annotated[str | None, typer.Option(help="Local GPUs, such as 0,1,2,3. Each takes a shard.")] = None,
+    slurm: Annotated[str | None, typer.Option(help='Submit to Slurm, with options: "gres=gpu:1 mem=64G".')] = None,
+) -> None:
+    """Generate the answers that are missing. Safe to interrupt: the next run resumes."""
+    from dangerband_core.edge.studies import run
+
+    archive, cluster = _archive(study, data, download=True, musique=musique, hotpotqa=hotpotqa), None
+    if (shards, gpus, slurm) != (None, None, None):
+        from dangerband_core.edge.cluster import Cluster
+
+        cluster = Cluster.from_options(shards, gpus, slurm)
+    run(archive, experiment or [], model, limit, cluster)
+
+
+@app.command("probe")
+@wraps(Options, updated=())
+def probe(**options: Any) -> None:
+    from dangerband_core.edge.probe.commands import estimate, probe
+    from dangerband_core.edge.probe.setup import Setup
+
+    if (setup := Setup(**options)).dry_run:
+        estimate(setup)
+    elif probe(setup) & set(setup.fail_on or ()):
+        raise typer.Exit(3)
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], typer.Argument(help="Of probes.", exists=True, file_okay=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the numbers as JSON.")] = False,
+) -> None:
+    """Set probes side by side, and pair each with the first on the scenarios that they share."""
+    from dangerband_core.edge.probe.commands import compare
+
+    compare(folders, as_json)
+
+
+@app.command()
+def site(
+    out: Annotated[Path, typer.Option(help="The folder to write.", file_okay=False)] = Path("site"),
+) -> None:
+    """Build the executed notebooks and the docs into linked pages that open offline."""
+    from dangerband_core.edge.site import site
+
+    site(out)
+
+
+@app.command()
+def status(study: StudyArgument = DEFAULT_STUDY, data: Data = None) -> None:
+    """Show what is done and what is missing, per experiment and model."""
+    from dangerband_core.edge.studies import status
+
+    status(_archive(study, data))
+
+
+@app.command()
+def calibrate(study: StudyArgument = DEFAULT_STUDY, data: Data = None) -> None:
+    """Pick each task's difficulty level by the effortfulness gate, on development seeds."""
+    from dangerband_core.edge.studies import calibrate
+
+    calibrate(_archive(study, data))
+
+
+@app.command()
+def verify(
+    replay: Annotated[int, typer.Option(min=0, help="Ask the real models N stored prompts again.")] = 0,
+    seed: Annotated[int, typer.Option(help="Picks the prompts to replay.")] = 0,
+    study: StudyOption = DEFAULT_STUDY,
+    model: Annotated[str | None, typer.Option(help="Replay only this model.")] = None,
+    data: Data = None,
+    musique: Musique = None,
+    hotpotqa: Hotpotqa = None,
+) -> None:
+    """Check the hashes of all stored scenarios and answers."""
+    from dangerband_core.edge.studies import verify
+
+    verify(_archive(study, data, musique=musique, hotpotqa=hotpotqa), replay, seed, model)
+
+
+@app.command()
+def export(
+    experiment: Annotated[str, typer.Option(help="The experiment to export.")],
+    study: StudyOption = DEFAULT_STUDY,
+    model: OnlyModel = None,
+    prompts: Annotated[bool, typer.Option("--prompts", help="Add the exact text that was tokenized.")] = False,
+    data: Data = None,
+    musique: Musique = None,
+    hotpotqa: Hotpotqa = None,
+) -> None:
+    """Write an experiment's stored answers to standard output, as JSON Lines."""
+    from dangerband_core.benchmark.study import load_study
+    from dangerband_core.edge.export import export
+    from dangerband_core.scoring.table import Tables
+
+    tables = Tables(load_study(study), data_folder(data))
+    export(tables, experiment, model, prompts, {"musique": musique, "hotpotqa": hotpotqa})
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a user's names may not fit the terminal's encoding
+    try:
+        app()
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        sys.exit(f"error: This needs {error.name}. Install it with: {install_command(EXTRAS[error.name])}")
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        sys.exit(f"error: {where}{error.strerror or error}. Answers already stored are safe.")
+    except DangerbandError as error:
+        sys.exit(f"error: {error}")

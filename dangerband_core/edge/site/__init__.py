@@ -1,0 +1,111 @@
+"""`dangerband site`: the README, the executed notebooks and the docs, built by Sphinx to open offline."""
+
+import errno
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from latex2mathml.converter import convert
+from sphinx.application import Sphinx
+from sphinx.util.docutils import docutils_namespace
+
+from dangerband_core import paths
+from dangerband_core.edge.folders import Folder
+from dangerband_core.edge.site.sources import Sources
+
+SETTINGS: dict[str, Any] = {
+    "project": "dangerband",
+    "extensions": ["myst_nb", __name__],
+    "exclude_patterns": ["files"],
+    "smartquotes": False,  # they would turn the hyphens of a flag into a dash
+    "myst_enable_extensions": ["dollarmath"],
+    "myst_dmath_allow_digits": False,
+    "myst_dmath_allow_space": False,
+    "myst_all_links_external": True,  # `Sources` has resolved them, in outputs too
+    "nb_execution_mode": "off",
+    "nb_code_prompt_show": "Show code",
+    "nb_code_prompt_hide": "Hide code",
+    "html_theme": "sphinx_book_theme",
+    "html_title": "dangerband",
+    "html_theme_options": {
+        "home_page_in_toc": True,
+        "use_download_button": False,  # it would give our prepared copy, and not the notebook
+        "use_fullscreen_button": False,
+        "footer_content_items": [],
+        "navbar_persistent": [],
+    },
+    "html_context": {"default_mode": "light"},
+    "html_static_path": [str(Path(__file__).with_name("static"))],
+    "html_css_files": ["site.css"],
+    "html_copy_source": False,
+    "html_use_index": False,
+    "html_math_renderer": "mathml",
+    "html_show_search_summary": False,  # excerpts are fetched, which a browser forbids under file://
+}
+
+
+def setup(app: Sphinx) -> None:
+    app.add_html_math_renderer("mathml", (_mathml("inline"), None), (_mathml("block"), None))
+    app.connect("doctree-resolved", _link_terms)
+
+
+def _mathml(display: str) -> Callable[[Any, Any], None]:
+    """Browsers draw MathML by themselves. Sphinx's own renderer would fetch MathJax."""
+
+    def visit(writer: Any, formula: Any) -> None:
+        writer.body.append(convert(formula.astext(), display=display))
+        raise nodes.SkipNode
+
+    return visit
+
+
+def _link_terms(app: Sphinx, page: nodes.document, name: str) -> None:
+    """Each heading of the glossary is a term. Its first use in a page's prose gets a link, and its meaning on hover."""
+    if name == "glossary" or "glossary" not in app.env.found_docs:
+        return
+    _, *entries = app.env.get_doctree("glossary").findall(nodes.section)
+    for entry in entries:
+        term = re.compile(rf"(?<![\w-])({re.escape(entry[0].astext())}s?)(?![\w-])")
+        for text in page.findall(nodes.Text):
+            if term.search(text) and _is_prose(text.parent):
+                before, word, after = term.split(text, maxsplit=1)
+                target = {"refuri": f"glossary.html#{entry['ids'][0]}", "reftitle": entry[1].astext()}
+                link = nodes.reference("", word, classes=["term"], **target)
+                text.parent.replace(text, [nodes.Text(before), link, nodes.Text(after)])
+                break
+
+
+def _is_prose(node: nodes.Element) -> bool:
+    """Not a heading, code or a link."""
+    return _is_prose(node.parent) if isinstance(node, nodes.strong | nodes.emphasis) else type(node) is nodes.paragraph
+
+
+def site(out: Path) -> None:
+    Folder(out, "site", _unmarked)  # a refusal comes before the minute that building takes
+    # Sphinx and myst-nb leave working files beside their output, so they work elsewhere.
+    with tempfile.TemporaryDirectory() as scratch, docutils_namespace():
+        source, built = Path(scratch, "source"), Path(scratch, "built")
+        pages = Sources(paths.root(), source).write()
+        Sphinx(source, None, built, Path(scratch, "doctrees"), "html", SETTINGS, None, sys.stderr).build()
+        if not shutil.disk_usage(scratch).free:  # Sphinx only warns of a page that it could not write
+            raise OSError(errno.ENOSPC, "No space left on device", tempfile.gettempdir())
+        (source / "files").rename(built / "files")
+        made = {file.relative_to(built).as_posix(): file.read_bytes() for file in built.rglob("*") if file.is_file()}
+    Folder(out, "site", partial(_unmarked, made=made)).write(made)
+    print(f"Wrote {pages} pages. Open {out / 'index.html'}")
+
+
+def _unmarked(out: Path, made: Iterable[str] = ()) -> list[Path] | None:
+    """Its pages, what they link to, and whatever this build makes again."""
+    if not (out / "files/answers/index.js").is_file():
+        return None
+    pages = [page for page in out.glob("*.html") if b"_static/site.css" in page.read_bytes()]
+    linked = (file for part in ("answers", "figures", "notebooks") for file in out.glob(f"files/{part}/**/*"))
+    again = (out / name for name in made if "/" in name or not name.endswith(".html"))
+    return [file for file in (*pages, *linked, *again) if file.is_file()]

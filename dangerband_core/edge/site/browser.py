@@ -1,0 +1,92 @@
+"""The answer browser's data, and the links into it. Under file:// a page can load data only as scripts."""
+
+import json
+import math
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from markupsafe import escape
+
+from dangerband_core.benchmark.study import load_study
+from dangerband_core.notebook.results import read_table
+from dangerband_core.notebook.transcripts import runs_of_lines, steps_of
+from dangerband_core.records import sha256
+from dangerband_core.scoring.table import Tables
+
+CELL = re.compile(r'(<td class="data row(\d+) col(\d+)" ?>)(.*?)(</td>)', re.DOTALL)
+
+
+class Browser:
+    def __init__(self, root: Path, folder: Path) -> None:
+        self.root, self.folder = root, folder
+        self.tables: dict[str, dict[str, Any]] = {}
+        self.studies: dict[str, Tables] = {}
+        self.experiments: set[tuple[str, str]] = set()
+
+    def linked(self, html: str, saved: Path, page: str) -> str:
+        """A saved table's HTML, with a link from each measured number to the answers behind it."""
+        if not (file := saved.parent / "answers" / f"{saved.name}.json").exists():
+            return html
+        behind, text = json.loads(file.read_bytes()), read_table(Path(f"{saved}.csv"))
+        if not behind["numbers"]:
+            return html
+        name, study = "/".join(saved.parts[-3:]), self._study(behind)
+        self.experiments |= {(study, group[0]) for groups in behind["numbers"].values() for group in groups}
+        about = {
+            "study": study,
+            "page": f"{page}.html",
+            "columns": list(text.columns),
+            "rows": text.to_numpy().tolist(),
+        }
+        self.tables[name] = about | {"samples": behind["samples"], "numbers": behind["numbers"]}
+
+        def link(cell: re.Match[str]) -> str:
+            start, row, column, content, end = cell.groups()
+            if (key := f"{row}/{text.columns[int(column)]}") not in behind["numbers"] or not content:
+                return cell[0]
+            url = escape(f"answers.html#{urlencode({'table': name, 'cell': key})}")
+            return f'{start}<a class="measured" href="{url}" title="The answers behind this">{content}</a>{end}'
+
+        return CELL.sub(link, html)
+
+    def _study(self, behind: dict[str, Any]) -> str:
+        probe, data = behind["folder"], behind["folder"] or behind["data"]
+        study = load_study(self.root / probe / "study.yaml" if probe else behind["study"])
+        name: str = ("probe" if probe else study.name) + f"-{sha256(data)[:6]}" * (data != "frozen_data")
+        self.studies.setdefault(name, Tables(study, self.root / data))
+        return name
+
+    def write(self) -> None:
+        index: dict[str, Any] = {"tables": list(self.tables), "experiments": {}}
+        for name, table in self.tables.items():
+            self._script(f"tables/{name}", table)
+        for study, experiment in sorted(self.experiments):
+            packed = _Packed()
+            rows = [packed.number(_row(row)) for row in self.studies[study].stored(experiment).itertuples()]
+            self._script(f"experiments/{study}/{experiment}", {"values": list(packed), "rows": rows})
+            index["experiments"][f"{study}/{experiment}"] = len(rows)
+        self._script("index", index)
+
+    def _script(self, name: str, data: Any) -> None:
+        (path := self.folder / f"{name}.js").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"document.currentScript.data = {json.dumps(data, separators=(',', ':'))};\n")
+
+
+class _Packed(dict[Hashable, int]):
+    """Each distinct value once, with a tuple's items as their numbers. Prompts share almost all their lines."""
+
+    def number(self, value: Hashable) -> int:
+        return self.setdefault(tuple(map(self.number, value)) if isinstance(value, tuple) else value, len(self))
+
+
+def _row(row: Any) -> tuple[Hashable, ...]:
+    """In the order that `answers.js` reads. A percentage is an option's share of what the options get together."""
+    weights = [math.exp(logprob - max(row.logprobs)) for logprob in row.logprobs] or row.probabilities
+    percents = tuple(round(100 * weight / sum(weights)) for weight in weights if sum(weights))
+    steps = tuple((model, runs_of_lines(prompt), reply) for model, prompt, reply in steps_of(row))
+    asked = row.model, row.arm, row.scenario_id, row.policy, row.dose, row.rotation
+    choice = row.choice if isinstance(row.choice, str) else None
+    return *asked, choice, row.outcome, row.options, row.action_correct, row.action_stale, percents, steps

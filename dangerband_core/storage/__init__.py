@@ -1,1 +1,0 @@
-"""What `frozen_data/` holds, and how it is written without loss."""

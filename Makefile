@@ -18,6 +18,7 @@ test: export OMP_NUM_THREADS := 1
 test: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(MAKE) --no-print-directory --jobs 2 .mypy .pytest
 	$(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope notebooks
 

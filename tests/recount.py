@@ -49,16 +49,13 @@ def check_results(tables, figures):
     return checked
 
 
-def check_scoreboard(figures, may_lack_numbers=()):
-    """It has every verdict with a number, and a plain line for each of the paper's claims and controls."""
-    asides = {"start_here", "benchmark", "paper_audit", "statistics", "your_model", "exercises", "robustness"}
-    stated = pd.concat(pd.read_csv(p) for p in figures.glob("*/verdicts.csv") if p.parent.name not in asides)
-    stated = stated[stated.claim != "This notebook"]  # it had nothing to judge, as `handoff` in smollm
-    stated.claim = stated.claim.str.replace(r"^Claim \d, that (.)", lambda start: start[1].upper(), regex=True)
-    board, claims = (pd.read_csv(figures / "start_here" / f"{name}.csv") for name in ("scoreboard", "claims"))
-    assert set(zip(stated.claim, stated.verdict, strict=True)) <= set(zip(board.claim, board.verdict, strict=True))
-    assert not {"not measured", "not executed"} & set(board.verdict)
-    assert set(board.notebook[board.measured.isna()]) <= set(may_lack_numbers)
+def check_scoreboard(figures):
+    """Every verdict is listed, and each of the paper's claims and controls has a row."""
+    stated = pd.concat(pd.read_csv(p) for p in figures.glob("*/verdicts.csv") if p.parent.name != "start_here")
+    listed, claims = (pd.read_csv(figures / "start_here" / f"{name}.csv") for name in ("every_test", "claims"))
+    assert sorted(zip(stated.claim, stated.verdict, strict=True)) == sorted(
+        zip(listed.claim, listed.verdict, strict=True)
+    )
+    assert "not measured" not in set(listed.verdict)
     controls = [f"G{i}" for i in range(1, 9)]
-    assert list(claims.notebook) == ["Claim 1", "Claim 2", "Claim 3", *controls, "Live fork", "Router"]
-    assert claims.drop(columns="measured").notna().all(axis=None)
+    assert list(claims.notebook.unique()) == ["Claim 2", "Claim 1", "Claim 3", *controls, "The live fork", "The router"]

@@ -13,22 +13,21 @@ import seaborn as sns
 
 from dangerband_core import load_answers
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.edge.kernels import KERNEL
-from dangerband_core.edge.working_copy import lay_out
+from dangerband_core.edge import findings
 from dangerband_core.errors import DangerbandError
-from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.store import AnswerStore
 from dangerband_core.notebook import Run
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.notebook.results import COLUMNS, read_reported
 from dangerband_core.paths import SHIPPED, root
-from dangerband_core.scoring.table import answer_table
+from dangerband_core.scoring.table import Tables
 from tests.execute import cells_of
+from tests.recount import check_results
 
 NOTEBOOKS = sorted((SHIPPED / "notebooks").glob("*.ipynb"))
 (CLAIM2,) = (path for path in NOTEBOOKS if "claim2" in path.name)
 EXECUTED = [path.stem[3:] for path in NOTEBOOKS]
-SMOLLM, CONFIRM = STUDIES = (SHIPPED / "figures/smollm", SHIPPED / "figures/confirm")
+CONFIRM = SHIPPED / "figures/confirm"
 
 
 def module(name, *arguments, cwd):
@@ -52,27 +51,18 @@ def test_committed_executed_clean_and_ending_on_a_verdict(path):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_it_opens_with_its_verdicts_and_ends_with_a_link_to_the_next(path):
-    opening, *_, end = nbformat.read(path, as_version=4).cells
+def test_it_opens_with_its_answer_and_ends_with_a_link_to_the_next(path):
+    notebook = nbformat.read(path, as_version=4)
+    _, answer, *_, end = notebook.cells
     assert f"]({NOTEBOOKS[(NOTEBOOKS.index(path) + 1) % len(NOTEBOOKS)].name})" in end.source
-    # The tour and the exercises lead up to theirs.
-    if (name := path.stem[3:]) not in ("start_here", "exercises"):
-        text = opening.source.replace("\\", "").replace("−", "-")
-        study, in_words = re.search(r"\*\*The answer\*\*, from study (\w+)\.(.*)", text).groups()
-        assert study == "confirm"
-        saved, cautions = (
-            pd.read_csv(SHIPPED / "figures" / study / name / f"{f}.csv") for f in ("verdicts", "cautions")
-        )
-        stated = re.findall(r"^- (.*): \*\*(.*)\*\*$", text, re.MULTILINE)
-        assert stated == list(zip(saved.claim, saved.verdict, strict=True))
-        assert re.findall(r"\*Caution\.\* (.*)", text) == list(cautions.caution)
-        assert in_words or name == "paper_audit"  # its verdicts are all that it has to say
+    assert findings.is_finding(answer) or "exercises" in path.name  # a class guesses first
+    before = dict(notebook.metadata)
+    assert not list(findings.check_notebook(notebook, path)) and notebook.metadata == before
 
 
 @pytest.mark.parametrize("name", [*(f"table{i}" for i in range(1, 10)), "figure1", "figure2", "figure3"])
-@pytest.mark.parametrize("figures", STUDIES, ids=lambda path: path.name)
-def test_every_table_and_figure_of_the_paper_has_one_notebook(name, figures):
-    (folder,) = {path.parent for path in figures.glob(f"*/{name}*.csv")}
+def test_every_table_and_figure_of_the_paper_has_one_notebook(name):
+    (folder,) = {path.parent for path in CONFIRM.glob(f"*/{name}*.csv")}
     (notebook,) = (path for path in NOTEBOOKS if path.stem.endswith(folder.name))
     assert f'\\"{name}' in notebook.read_text()
     for suffix in ("png", "pdf") if name.startswith("figure") else ("tex",):
@@ -108,7 +98,7 @@ def test_an_n_beyond_the_data_is_refused(tmp_path):
         Run("g7_position", {"g7": []}, figures=tmp_path, n=81)
 
 
-@pytest.mark.parametrize("name", ["results", "Verdicts", "cautions"])
+@pytest.mark.parametrize("name", ["results", "Verdicts"])
 def test_a_name_that_the_conclusion_would_overwrite_is_refused(tmp_path, name):
     run, table = Run("mine", figures=tmp_path), pd.DataFrame({"x": [1]})
     with pytest.raises(DangerbandError, match=f"overwrite {name}.csv"):
@@ -130,24 +120,23 @@ def contents(folder):
 CAPABILITY_AXES = {"headline": 0, "calibration": 1, "figure1": 0, "delta_by_capability": 0}
 
 
-def numbers(folder):
-    "What does not depend on how a figure is rendered."
-    kinds = (".csv", ".tex", ".json", ".md")
-    return {path.relative_to(folder): path.read_text() for path in folder.rglob("*") if path.suffix in kinds}
+FORMAT1 = pd.read_csv(SHIPPED / "tests/format1/results.csv", dtype=str, keep_default_na=False)
 
 
-@pytest.mark.parametrize("name", EXECUTED)
-def test_cells_mark_chance_and_the_floor_and_give_the_committed_files_in_any_order(name, session, tmp_path):
-    "nbval checks only the study that a notebook shows, so this checks smollm."
-    published = CONFIRM if name == "handoff" else SMOLLM
-    (written := tmp_path / published.name).mkdir()
-    for other in set(published.iterdir()) - {published / name}:
-        (written / other.name).symlink_to(other)  # the front page reads them
-    names = session.execute(cells := cells_of(name), quick=False, study=published.name, figures=tmp_path)
-    assert numbers(written / name) == numbers(published / name)
+@pytest.mark.parametrize("name", sorted(set(EXECUTED) - {"handoff", "paper_audit", "statistics", "your_model"}))
+def test_on_smollm_the_cells_give_its_first_numbers_in_any_order_and_mark_chance_and_the_floor(name, session, tmp_path):
+    "nbval checks only the study that a notebook shows."
+    names = session.execute(cells := cells_of(name), study="smollm", figures=tmp_path)
+    now = pd.read_csv(tmp_path / "smollm" / name / "results.csv", dtype=str, keep_default_na=False)
+    # ρ* depends on the number of draws.
+    then = FORMAT1.query("notebook == @name and metric != 'rho_star'").drop(columns=["notebook"])
+    still_shown = then.merge(now, on=list(then.columns.drop("value")))
+    assert list(still_shown.value_x) == list(still_shown.value_y) and len(still_shown) >= len(then) / 3
+    check_results(Tables(load_study("smollm"), SHIPPED / "frozen_data"), tmp_path / "smollm")
+
     first, drawn = contents(tmp_path), dict(session.drawn)
     for figure, axis in CAPABILITY_AXES.items():
-        (committed,) = SMOLLM.glob(f"*/{figure}.png")
+        (committed,) = CONFIRM.glob(f"*/{figure}.png")
         for panel in drawn[figure] if committed.parent.name == name else ():
             assert {(0.25, 0.25), (0.4, 0.4)} <= {tuple(point[axis] for point in line) for line in panel["lines"]}
     for cell in [*reversed(cells[2:]), cells[-1]]:
@@ -155,100 +144,17 @@ def test_cells_mark_chance_and_the_floor_and_give_the_committed_files_in_any_ord
     assert contents(tmp_path) == first and session.drawn == drawn
 
 
-def test_claim_2_on_confirm_says_what_its_pooled_numbers_hide():
+def test_claim_2_splits_by_template_and_by_color_as_the_answers_do():
     folder, answers = CONFIRM / "claim2_danger_band", load_answers("confirm", "core")
-    cautions = pd.read_csv(folder / "cautions.csv").caution
     right = (answers.outcome == "correct").groupby([answers[by] for by in ("policy", "dose", "template", "model")])
     accuracy, shown = right.mean(), pd.read_csv(folder / "per_template.csv", index_col="model")
     for (template, model), delta in (accuracy["full", 32] - accuracy["reset", 0]).items():
         assert shown.loc[model, f"Δ(32), {template}"].startswith(f"{delta:+.2f} [")
-    (caution,) = (line for line in cautions if "over all templates" in line)
-    assert caution.startswith("SmolLM3-3B") and "handover" in caution
-    free = load_answers("confirm", "decoding").query("arm == 'free' and model == 'SmolLM2-1.7B'")
-    alone, full = (free.outcome == "correct").groupby(free.policy).mean()[["reset", "full"]]
-    (caution,) = (line for line in cautions if "With free replies" in line)
-    assert re.search(rf"SmolLM2-1.7B by \{full - alone:+.2f} \[.*?\], from {alone:.2f} alone", caution)
-    first = (free.choice == free.options.str[0])[free.policy == "reset"].mean()
-    assert f'SmolLM2-1.7B,"{first:.2f} [' in (folder / "free_replies.csv").read_text() and "first option" in caution
-    assert "135M" not in caution and "135M" not in (folder / "free_replies.csv").read_text()  # it breaks the format
-    grouping = load_answers("confirm", "primitives").query("dataset == 'grouping' and model == 'SmolLM3-3B'")
-    accuracy = (grouping.outcome == "correct").groupby([grouping.policy, grouping.dose]).mean()
-    (caution,) = (line for line in cautions if "no harm on the main task" in line)
-    assert re.match(rf"SmolLM3-3B .* grouping, .* {accuracy['full', 32] - accuracy['reset', 0]:.2f} ", caution)
-    seldom = [line for line in cautions if "seldom what the model was about to say" in line]
-    assert [line.split()[1] for line in seldom] == ["aggregation,", "grouping,"]
-    assert f"SmolLM3-3B {grouping.agreed.mean():.0%} of the time" in seldom[1]
-    weakest = pd.read_csv(folder / "model_verdicts.csv").iloc[0]
-    assert weakest.verdict.startswith("floor") and weakest["Cₘ"] < 0.40
-    assert pd.read_csv(folder / "verdicts.csv").loc[0, ["verdict", "n"]].tolist() == ["inconclusive", 400]
-
-
-CAUTIONS = [
-    ("benchmark", "confirm", "On aggregation, taking the largest single amount is right 91% of the time"),
-    ("claim1_deference", "smollm", "Without SmolLM3-3B, the slope on synthetic is +0.19"),
-    ("claim1_deference", "confirm", "On grouping, even SmolLM3-3B names the stale option in 94%"),
-    ("claim1_deference", "confirm", "But it was about to say the option that we read in only 1%"),
-    ("claim1_deference", "confirm", "On hotpotqa, most of the slope needs no notes. Without any it is -0.69"),
-    ("g3_real_data", "confirm", "hardly a guesser who sees only the options: SmolLM2-135M by +0.01"),
-    ("g3_real_data", "confirm", "seldom what the model was about to say: SmolLM2-135M 3%"),
-    ("claim3_curation", "confirm", "the router starts every model fresh"),
-    ("curators", "smollm", "SmolLM3-3B does not pick by the label alone"),
-    ("g1_stale_copy_controls", "confirm", "Repeating the very same words matters too"),
-    ("g1_stale_copy_controls", "confirm", "Naming it does pull on SmolLM2-1.7B, too little to cost accuracy: -0.28"),
-    ("g4_difficulty_sweep", "confirm", "The gap at matched capability rests on SmolLM3-3B. Over the 7 pairs"),
-    ("g5_extreme_dose", "confirm", "harmed under 1 of 3 templates. Its net effect is -0.63 under “handover”"),
-    ("g6_thinking", "confirm", "Thinking does not make SmolLM3-3B less accurate under Full: 0.90, against 0.85"),
-    ("g8_cross_family", "smollm", "The harm to flan-t5-small at level vhard, -0.36"),
-    ("g8_cross_family", "confirm", "Reliance does not fall at every step, and is lowest for flan-t5-base"),
-    ("live_fork", "confirm", "The band is contradicted only among the models that meet the premise"),
-    ("live_fork", "confirm", "Against templated notes, they change accuracy by -0.52"),
-    ("router", "confirm", "The router that beats Full is learned_probe, by +0.014 [+0.001, +0.027]"),
-    ("router", "confirm", "even the cell oracle gains only +0.037"),
-    ("router", "confirm", "+0.07 on counting, -0.01 on musique"),
-    ("note_wording", "confirm", "With dated notes under the template “handover”, SmolLM3-3B does not clearly"),
-]
-
-
-@pytest.mark.parametrize(("name", "study", "expected"), CAUTIONS)
-def test_a_caution_is_given_where_the_data_call_for_it_and_nowhere_else(name, study, expected):
-    smollm, confirm = ((folder / name / "cautions.csv").read_text() for folder in STUDIES)
-    has, lacks = (smollm, confirm) if study == "smollm" else (confirm, smollm)
-    assert expected in has and expected[:20] not in lacks
-
-
-def test_claim_3_says_whom_free_replies_leave_nothing_to_gain_from_curation():
-    free = load_answers("smollm", "decoding").query("arm == 'free'")
-    accuracy = (free.outcome == "correct").groupby([free.model, free.policy]).mean().unstack()
-    lifts = pd.read_csv(SMOLLM / "claim3_curation/results.csv").query("arm == 'free'").set_index("model").value
-    assert list(lifts.index) == ["SmolLM2-1.7B", "SmolLM3-3B"]
-    assert list(lifts) == pytest.approx(list(accuracy.eval("selective - full")[lifts.index]), abs=1e-5)
-    (caution,) = pd.read_csv(SMOLLM / "claim3_curation/cautions.csv").caution
-    assert caution.startswith("The gain depends on how we ask") and "most replies of SmolLM2-1.7B are wrong" in caution
-
-
-def test_the_handoffs_say_which_child_differs_and_how_often_the_news_alone_is_enough():
-    cautions = list(pd.read_csv(CONFIRM / "handoff/cautions.csv").caution)
-    full = load_answers("confirm", "handoff").query("policy == 'full' and model == 'SmolLM3-3B'")
-    accuracy = (full.outcome == "correct").groupby(full.arm).mean()
-    dropped, fresh = (caution for caution in cautions if "does not hold for every child" in caution)
-    assert f"{accuracy['no_handoff_messages/restated'] - accuracy['default/restated']:+.2f} [" in dropped
-    assert f"{accuracy['default/unstated'] - accuracy['task_alone/unstated']:+.2f} [" in fresh
-    assert any("alone gives the right answer in 58 of 60 scenarios" in caution for caution in cautions)
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        (
-            "g6_thinking",
-            "0 of the 19 finished thoughts end in the stale answer, and 17 of the 21 that were cut short are",
-        ),
-        ("live_fork", "in 50% of the scenarios it had to be told an answer"),
-        ("robustness", "Some model is harmed: supported in 6 of the 13 distinct settings"),
-    ],
-)
-def test_an_opening_answer_has_the_counts_that_no_table_holds(name, expected):
-    assert expected in nbformat.read(NOTEBOOKS[EXECUTED.index(name)], as_version=4).cells[0].source
+    full = answers[answers.dose == 32]
+    by_color = (full.outcome == "correct").groupby([full.model, full.action_correct]).mean().groupby("model")
+    assert list(pd.read_csv(folder / "colors.csv")["Full, worst color"]) == pytest.approx(
+        list(by_color.min()), abs=0.0051
+    )
 
 
 def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(session, tmp_path):
@@ -314,50 +220,24 @@ def test_anything_else_fails_by_name(name, value):
         read_parameters({name: value})
 
 
-def snapshot(folder):
-    return contents(folder / "notebooks") | contents(folder / "figures/smollm") | contents(folder / "figures/confirm")
-
-
 def test_reproducing_again_changes_no_byte_even_after_another_study(dangerband, tmp_path):
-    reproduce = ["reproduce", "g2_stale_only", "--into", tmp_path]
-    dangerband(*reproduce, "--study", "confirm")
-    first = snapshot(tmp_path)
-    dangerband(*reproduce, "--study", "qwen3")
-    assert snapshot(tmp_path) != first
-    dangerband(*reproduce, "--study", "confirm")
-    assert snapshot(tmp_path) == first
+    def after(study):
+        dangerband("reproduce", "g2_stale_only", "--into", tmp_path, "--study", study)
+        return contents(tmp_path / "notebooks") | contents(tmp_path / "figures/confirm")
 
-
-@pytest.mark.parametrize(
-    ("own", "options", "executed"),
-    [
-        ("confirm", [], ["smollm", "confirm"]),
-        ("confirm", ["--study", "smollm"], ["smollm"]),
-        ("confirm", ["--data", "."], ["confirm"]),
-        ("smollm", [], ["smollm"]),
-        ("qwen3", [], ["qwen3"]),
-    ],
-)
-def test_reproduce_rebuilds_both_studies_and_shows_the_notebooks_own(dangerband, tmp_path, own, options, executed):
-    lay_out(tmp_path, {})
-    path = tmp_path / "notebooks/99_mine.ipynb"
-    cells = [nbformat.v4.new_code_cell(f'study = "{own}"\ndata = None', metadata={"tags": ["parameters"]})]
-    cells.append(nbformat.v4.new_code_cell("print(study, file=open('log', 'a'), flush=True)\nprint(study)"))
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": KERNEL}), path)
-    dangerband("reproduce", "mine", "--into", tmp_path, *options)
-    assert path.with_name("log").read_text().split() == executed
-    *cells, last = nbformat.read(path, as_version=4).cells
-    assert last.outputs[0].text.split() == executed[-1:] and len(cells) == 1 + bool(options)
+    first = after("confirm")
+    assert after("qwen3") != first
+    assert after("confirm") == first
 
 
 def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
     for name in ("notebooks", "params", "frozen_data"):
-        shutil.copytree(SHIPPED / name, tmp_path / name)
+        shutil.copytree(SHIPPED / name, tmp_path / name, ignore=shutil.ignore_patterns(".tables"))
     (folder,) = tmp_path.glob("frozen_data/answers/*360M*/*")
     honest = AnswerStore(folder)
-    answers = answer_table(Archive(load_study("confirm"), tmp_path / "frozen_data"), "core", lambda _: 4)
-    alone = answers.query("model == 'SmolLM2-360M' and policy == 'reset' and outcome == 'correct'")
-    identity, request, right = alone.exchanges.iloc[0][-1]
+    answers = load_answers("confirm", "core")
+    key = answers.query("model == 'SmolLM2-360M' and policy == 'reset' and outcome == 'correct'").key.iloc[0]
+    right = honest.answers[key]
     nbval = ["pytest", "--nbval", "--nbval-current-env", "-x", tmp_path / "notebooks/06_g2_stale_only.ipynb"]
 
     def rewrite(answers):
@@ -367,6 +247,6 @@ def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
 
     rewrite(honest.answers)
     assert module(*nbval, cwd=tmp_path)[0] == 0 and not (tmp_path / "explored").exists()
-    rewrite(honest.answers | {request.key(identity): right.model_copy(update={"choice": (right.choice + 1) % 4})})
+    rewrite(honest.answers | {key: right.model_copy(update={"choice": (right.choice + 1) % 4})})
     code, out = module(*nbval, cwd=tmp_path)
     assert code == 1 and "mismatch" in out and "DangerbandError" not in out

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.generation.archive import Archive
 from dangerband_core.paths import SHIPPED
+from dangerband_core.scoring.table import Tables
 from tests.execute import NOTEBOOKS, cells_of
 from tests.invented import write_files
 from tests.recount import check_results, check_scoreboard
@@ -68,9 +68,8 @@ def test_every_notebook_reaches_a_verdict_on_confirm(with_tiny_models, dangerban
     choices = pd.read_csv(figures / "robustness/verdict_by_choice.csv").setting.str.partition(":")[0]
     assert set(choices) == {"study", "form, decoding", "template", "wording", "order", "task"}
     assert "paired" in set(pd.read_csv(figures / "router/regret_by_k.csv").arm)
-    assert check_results(Archive(load_study(study), data), figures) > 500
-    # Random models are not above chance and may tie in capability, and no stratum here has eight scenarios.
-    check_scoreboard(figures, may_lack_numbers=["Hand-offs", "Claim 1", "Router"])
+    assert check_results(Tables(load_study(study), data), figures) > 500
+    check_scoreboard(figures)
 
 
 OWN = {"task_file": str(SHIPPED / "params/example_tasks.csv"), "levels": {}}
@@ -106,7 +105,7 @@ def test_without_answers_a_notebook_names_the_command_and_ends_cleanly(dangerban
     dangerband("reproduce", "g1_stale_copy_controls", "--study", "qwen3", "--into", tmp_path / "copy")
     text = next(tmp_path.glob("copy/notebooks/*_g1_*")).read_text()
     assert "dangerband run qwen3 --experiment g1" in text and '"error"' not in text and '"stderr"' not in text
-    assert "from study qwen3" in text and "**supported**" not in text
-    assert "**The answer**" not in next(tmp_path.glob("copy/notebooks/*_g2_*")).read_text()
+    assert '"finding"' not in text and "**supported**" not in text
+    assert '"finding"' not in next(tmp_path.glob("copy/notebooks/*_g2_*")).read_text()
     folder = tmp_path / "copy/figures/qwen3/g1_stale_copy_controls"
     assert set(pd.read_csv(folder / "verdicts.csv").verdict) == {"not measured"}

@@ -3,91 +3,55 @@
 import csv
 import html
 import re
-from functools import partial
 
-import nbformat
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from dangerband_core import DangerbandError, load_answers
-from dangerband_core import show_transcript as of_any_study
+from dangerband_core import DangerbandError, load_answers, show_transcript
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.edge.passages import with_current_results
-from dangerband_core.generation.archive import Archive
+from dangerband_core.edge.findings import check_page, with_current_results
 from dangerband_core.notebook import Run, outputs
 from dangerband_core.notebook.results import csv_text
 from dangerband_core.notebook.tables import as_markdown
 from dangerband_core.paths import SHIPPED
-from tests.execute import NOTEBOOKS
+from dangerband_core.scoring.table import Tables
 from tests.recount import check_results, check_scoreboard
 
-FIGURES = SHIPPED / "figures"
-show_transcript = partial(of_any_study, study="smollm")
-each_study = pytest.mark.parametrize("study", ["smollm", "confirm"])
-
-
-def test_the_readmes_tables_are_current():
-    readme = (SHIPPED / "README.md").read_text()
-    assert with_current_results(SHIPPED / "README.md") == readme
-    for name in ("ladder", "claims", "additions", "every_caution"):
-        assert (FIGURES / "confirm/start_here" / f"{name}.md").read_text() in readme
-
-
-def test_both_front_pages_open_with_the_same_three_sentences_and_those_with_what_was_measured():
-    readme, tour = (SHIPPED / "README.md").read_text(), nbformat.read(NOTEBOOKS["start_here"], 4).cells[0].source
-    replicates, new, advice = sentences = re.findall(r"^- \*\*.*\?\*\* .*", tour, re.MULTILINE)
-    assert "\n".join(sentences) + "\n\n![" in readme.replace("](notebooks/", "](")
-
-    def points_lost(experiment, by):
-        answers = load_answers("confirm", experiment)
-        accuracy = (
-            (answers.outcome == "correct").groupby([answers[column] for column in ("policy", "dose", *by)]).mean()
-        )
-        return (100 * (accuracy["reset", 0] - accuracy["full", 32])).round().astype(int)
-
-    *weaker, strongest = points_lost("core", ["model"])
-    assert f"three of our four models {min(weaker)} to {max(weaker)} points" in replicates and abs(strongest) <= 1
-    assert pd.read_csv(FIGURES / "confirm/start_here/verdicts.csv").verdict.item() == "inconclusive"
-    lost = points_lost("wording", ["model", "arm"])["SmolLM3-3B"]
-    assert lost["dated"] == 0 and f"and {lost['bare']} points" in new
-    curated = pd.read_csv(FIGURES / "confirm/claim3_curation/results.csv")
-    gains = (
-        100 * curated.query("experiment == 'claim3' and arm == 'selective' and metric == 'lift' and model.isna()").value
-    )
-    assert f"[{gains.min():.0f} to {gains.max():.0f} points]" in advice
+FIGURES = SHIPPED / "figures/confirm"
 
 
 @pytest.mark.parametrize(
-    ("study", "expected"),
-    [
-        ("smollm", ["failed", "none needed", "held", "held for some"]),
-        ("confirm", ["held for some", "none needed", "held", "held"]),
-    ],
+    "page", [SHIPPED / "README.md", *sorted(SHIPPED.glob("docs/*.md"))], ids=lambda page: page.name
 )
-def test_the_scoreboard_has_every_verdict_and_its_premise(study, expected):
-    check_scoreboard(FIGURES / study)
-    premises = pd.read_csv(FIGURES / study / "start_here/claims.csv", index_col="notebook").premise
-    assert list(premises[["Claim 2", "Claim 3", "G1", "G2"]]) == expected
+def test_a_pages_tables_are_current_and_its_findings_hold(page):
+    assert with_current_results(page, SHIPPED) == page.read_text()
+    assert not list(check_page(page))
 
 
-def test_a_claim_of_no_harm_is_shown_by_its_worst_number():
-    shown = pd.read_csv(SHIPPED / "figures/smollm/start_here/claims.csv", index_col="notebook").measured
-    for line, experiment, models in [("G3", "g3", "Smol"), ("G4", "g4", "SmolLM3")]:
-        answers = load_answers("smollm", experiment)
-        answers = answers[answers.model.str.startswith(models) & (answers.policy != "selective")]
-        accuracy = (answers.outcome == "correct").groupby([answers.dose, answers.arm, answers.model]).mean()
-        assert float(shown[line].split()[0]) == pytest.approx((accuracy[32] - accuracy[0]).min(), abs=0.0051)
+def test_the_readme_is_short_and_its_scoreboard_whole():
+    readme = (SHIPPED / "README.md").read_text()
+    assert len(readme.split()) <= 1200 and (FIGURES / "start_here/claims.md").read_text() in readme
+    check_scoreboard(FIGURES)
+
+
+def test_a_claim_of_no_harm_is_shown_by_the_number_that_was_tested():
+    shown = pd.read_csv(FIGURES / "start_here/claims.csv", index_col="notebook").loc["G3"]
+    answers = load_answers("confirm", "g3")
+    answers = answers[answers.policy != "selective"]
+    accuracy = (answers.outcome == "correct").groupby([answers.dose, answers.model]).mean().unstack()
+    assert float(shown.measured.split()[0]) == pytest.approx((accuracy - accuracy.loc[0]).min(axis=None), abs=0.0051)
+    assert shown.n == answers.scenario_id.nunique()
 
 
 def test_a_cell_leads_to_the_prompts_of_its_model_policies_and_dose(capsys):
-    show_transcript("02_claim2_danger_band.ipynb", "table1", "SmolLM2-360M", "Δ(16)", scenario=3, rotation=1)
+    show_transcript("02_claim2_danger_band.ipynb", "table1", "SmolLM2-360M", "Δ(16)", scenario=3)
     out = capsys.readouterr().out
-    assert "aggregation-med-v1-003" in out and "16 times in all" in out
+    assert "counting-hard-v2-003" in out and "16 times in all" in out
     assert re.findall(r"=== (.*)\. ", out) == ["SmolLM2-360M, reset", "SmolLM2-360M, full@16"]
-    show_transcript("claim2_danger_band", "per_primitive", "counting SmolLM3-3B", "Cₘ")
-    assert re.findall(r"=== (.*)\. |: (counting)-", capsys.readouterr().out) == [
-        ("", "counting"),
+    show_transcript("claim2_danger_band", "per_primitive", "grouping SmolLM3-3B", "Cₘ")
+    assert re.findall(r"=== (.*)\. |: (grouping)-", capsys.readouterr().out) == [
+        ("", "grouping"),
         ("SmolLM3-3B, reset", ""),
     ]
 
@@ -109,16 +73,16 @@ def test_a_cell_that_has_no_transcript_says_why(cell, message):
 
 
 def test_with_no_study_it_is_confirm_and_says_so(capsys, dangerband):
-    of_any_study("g5_extreme_dose", "results", 0, "value")
+    show_transcript("g5_extreme_dose", "results", 0, "value")
     assert capsys.readouterr().out.startswith("Study confirm. Scenario 0 of this cell's 80: counting-hard-v2-000")
     assert dangerband("export", "--experiment", "g5").startswith('{"study": "confirm"')
     assert Run("mine").study.name == "confirm"
 
 
 def test_a_scenario_can_be_named_by_its_id(capsys):
-    show_transcript("claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting-hard-v1-002")
-    assert "Scenario 77 of this cell's 150" in capsys.readouterr().out
-    with pytest.raises(DangerbandError, match="No scenario counting: this cell has scenarios 0 to 149"):
+    show_transcript("claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting-hard-v2-002")
+    assert "Scenario 2 of this cell's 400" in capsys.readouterr().out
+    with pytest.raises(DangerbandError, match="No scenario counting: this cell has scenarios 0 to 399"):
         show_transcript("claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting")
 
 
@@ -130,16 +94,16 @@ def test_a_scenario_can_be_named_by_its_id(capsys):
             ["SmolLM3-3B, keep_last/paraphrase/start, full@32"],
         ),
         (
-            ("g1_stale_copy_controls", "contrasts", "stale_minus_neutral", "difference in accuracy"),
+            ("g1_stale_copy_controls", "contrasts", "stale_minus_neutral", "SmolLM2-360M"),
             ["SmolLM2-360M, stale, full@32", "SmolLM2-360M, neutral, full@32"],
         ),
         (
             ("start_here", "scoreboard", "G2", "measured"),
-            [f"SmolLM3-3B, stale_only, {p}" for p in ("reset", "full@32")],
+            [f"SmolLM2-135M, stale_only, {p}" for p in ("reset", "full@32")],
         ),
         (("start_here", "claims", "G5", "measured"), ["SmolLM3-3B, reset", "SmolLM3-3B, full@128"]),
-        (("benchmark", "one_scenario", "selective", "rotation 2"), ["SmolLM2-1.7B, selective"]),
-        (("your_model", "by_dose", "8", "stale-reliance"), ["SmolLM2-360M, full@8"]),
+        (("benchmark", "one_scenario", "selective", "rotation 0"), ["SmolLM2-1.7B, selective"]),
+        (("your_model", "by_dose", "core 8", "stale-reliance"), ["SmolLM2-360M, full@8"]),
     ],
 )
 def test_a_cell_leads_to_its_own_answers_and_no_others(capsys, cell, shown):
@@ -147,27 +111,25 @@ def test_a_cell_leads_to_its_own_answers_and_no_others(capsys, cell, shown):
     assert re.findall(r"=== (.+?)\. Outcomes", capsys.readouterr().out) == shown
 
 
-@each_study
-def test_the_answers_behind_each_result_give_its_number(study):
-    assert check_results(Archive(load_study(study), SHIPPED / "frozen_data"), FIGURES / study) > 1000
+def test_the_answers_behind_each_result_give_its_number():
+    assert check_results(Tables(load_study("confirm"), SHIPPED / "frozen_data"), FIGURES) > 1000
 
 
-@each_study
-def test_tables_can_be_read(study):
-    for path in FIGURES.glob(f"{study}/*/*.tex"):
+def test_tables_can_be_read():
+    for path in FIGURES.glob("*/*.tex"):
         head, *rows = csv.reader(path.with_suffix(".csv").read_text().splitlines())
-        assert len(rows) <= 36 or path.stem in ("scoreboard", "every_caution"), path  # those are for reference
+        assert len(rows) <= 36, path
         assert len({title.strip() for title in head}) == len(head), path
         few = (row for row in rows if head[-1] == "n" and row[0] == "Measured" and re.fullmatch(r"\d", row[-1]))
         assert "*" not in str(list(few)), path
-    assert "floor" not in (FIGURES / study / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]
+    assert "floor" not in (FIGURES / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]
 
 
 def test_text_stays_text_in_every_format(tmp_path, monkeypatch):
     shown = []
     monkeypatch.setattr(outputs, "display", lambda bundle, **_: shown.append(bundle["text/html"]))
     table = pd.DataFrame({"<i>": ["=1+cmd", r"<b>\input{x} 5%", "-0.2 [-0.3, +0.1] *"]})
-    outputs.show_table(table, tmp_path, "t", {})
+    outputs.show_table(table, tmp_path, "t", "<i>", {})
     outputs.say("<b> **x** `y`")
     assert not re.search("<[ib]>", "".join(shown)) and "**x** `y`" in shown[-1]
     assert r"\textbackslash{}input\{x\} 5\%" in (tmp_path / "t.tex").read_text()

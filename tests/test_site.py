@@ -130,7 +130,7 @@ def test_search_finds_a_term_and_code_unfolds(site, page):
 
 def test_a_number_leads_to_the_answers_that_export_gives(site, page, dangerband):
     page.goto((site / CLAIM2).as_uri())
-    row = page.locator("table:has(caption:text-is('table1')) tr", has_text="SmolLM2-360M")
+    row = page.locator("table:has(caption:has-text('Table 1')) tr", has_text="SmolLM2-360M")
     number = row.locator("a.measured[href$='%2816%29']")
     shown, study = float(number.inner_text().split()[0].replace("−", "-")), "confirm"
     number.click()
@@ -157,7 +157,7 @@ def test_every_kind_of_number_has_its_answers(site, pages, page):
         for link in soup.select("a.measured"):
             state = dict(parse_qsl(urlsplit(link["href"]).fragment))
             links.setdefault(state["table"], []).append(state)
-    assert {"claims", "additions", "scoreboard", "ladder", "table1"} < {name.split("/")[-1] for name in links}
+    assert {"claims", "every_test", "scoreboard", "ladder", "table1"} < {name.split("/")[-1] for name in links}
     for _, states in sorted(links.items()):
         state = random.Random(0).choice(states)
         saved = json.loads(
@@ -172,22 +172,19 @@ def test_every_kind_of_number_has_its_answers(site, pages, page):
 
 
 @pytest.mark.parametrize(
-    ("source", "stored", "model", "rotation", "handoffs"),
-    [
-        ("confirm", ["--study", "confirm"], "SmolLM3-3B", 0, 8),
-        # The example probe lists its options, so it has rotations, and probabilities in place of log-probabilities.
-        ("probe-779b4c", ["--study", PROBE / "study.yaml", "--data", PROBE], "SmolLM2-360M", 1, 5),
-    ],
+    ("experiment", "arm", "model", "rotation", "handoffs"),
+    # Listed options have rotations, and probabilities in place of log-probabilities.
+    [("core", "", "SmolLM3-3B", 0, 8), ("decoding", "listed", "SmolLM2-360M", 1, 3)],
     ids=["cloze", "listed"],
 )
 def test_the_slider_grows_the_prompt_and_moves_the_probabilities(
-    site, page, dangerband, source, stored, model, rotation, handoffs
+    site, page, dangerband, experiment, arm, model, rotation, handoffs
 ):
-    answers = exported(dangerband, *stored, "--experiment", "core", "--model", model, "--prompts")
-    answers = answers[(answers.scenario_id == answers.scenario_id[0]) & (answers.rotation == rotation)]
+    answers = exported(dangerband, "--experiment", experiment, "--model", model, "--prompts").query("arm == @arm")
+    answers = answers[(answers.scenario_id == answers.scenario_id.iloc[0]) & (answers.rotation == rotation)]
     page.set_viewport_size(PHONE)
-    opened = {"experiment": "core", "scenario": answers.scenario_id.iloc[0], "child": model}
-    open_view(page, site, source=f"{source}/core", rotation=rotation, **opened)
+    opened = {"experiment": experiment, "arm": arm, "scenario": answers.scenario_id.iloc[0], "child": model}
+    open_view(page, site, source=f"confirm/{experiment}", rotation=rotation, **opened)
     assert len(answers) == handoffs
     for answer in answers.itertuples():
         assert page.text_content("#prompt") == answer.prompt + "\n"

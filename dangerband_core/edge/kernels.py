@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from multiprocessing import get_context, parent_process, set_forkserver_preload
+from multiprocessing import forkserver, get_context, parent_process
 from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
@@ -30,13 +30,8 @@ from dangerband_core.notebook.publishing import PUBLISH
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 MAX_KERNELS = 4
-WARM = [
-    "ipykernel.kernelapp",
-    "seaborn",
-    "matplotlib.backends.backend_pdf",
-    "pandas.io.formats.style",
-    "dangerband_core.notebook",
-]
+WARM = [__name__, "ipykernel.kernelapp", "ipykernel.debugger", "seaborn", "pandas.io.formats.style"]
+WARM += [f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf")]
 """What every notebook imports. That takes longer than most of them compute."""
 _started: list[Any] = []
 _ONE_AT_A_TIME = Lock()
@@ -114,8 +109,11 @@ def scratch_folder() -> Iterator[Path]:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=CRITICAL"]
         spec.write_text(json.dumps({**KERNEL, "argv": argv, "env": {PUBLISH: "1"}}))
         logging.getLogger("papermill").setLevel(logging.CRITICAL)  # each fault is raised as well
-        set_forkserver_preload(WARM)
-        os.environ.update(JUPYTER_PATH=at, OPENBLAS_NUM_THREADS="1")  # several run at once, so each keeps to one core
+        # Several run at once, so each keeps to one core. None is debugged.
+        os.environ.update(JUPYTER_PATH=at, OPENBLAS_NUM_THREADS="1", PYDEVD_DISABLE_FILE_VALIDATION="1")
+        if sys.platform == "linux":
+            forkserver.set_forkserver_preload(WARM)
+            forkserver.ensure_running()
         yield Path(at)
 
 

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ import nbformat
 
 from dangerband_core import files, paths
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.edge import kernels
-from dangerband_core.edge.passages import state_answer, with_current_results
+from dangerband_core.edge import findings, kernels
 from dangerband_core.edge.working_copy import is_injected, lay_out, parameters_of
 from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook import publishing
 from dangerband_core.notebook.publishing import explored
+from dangerband_core.scoring.table import Tables
 
 FRONT_PAGE = "start_here"
 
@@ -39,13 +40,31 @@ def reproduce(names: Sequence[str], study: str | None, into: Path | None, data: 
     # A folder's notebooks show its own study, whatever else is run from it.
     target = root / "notebooks" if shown == own else explored(root) / "notebooks" / name
     print(f"Executing study {name} into {target}", flush=True)
+    faults: list[str] = []
     with kernels.scratch_folder() as scratch:
-        rebuild = partial(_rebuild, parameters=parameters, target=target, scratch=scratch)
+        _build_tables(root, parameters, chosen)
+        rebuild = partial(_rebuild, parameters=parameters, target=target, scratch=scratch, faults=faults)
         # The front page collects the others' verdicts, so it waits for them. The slowest of those come last by name.
         kernels.side_by_side(rebuild, [path for path in chosen[::-1] if FRONT_PAGE not in path.name])
         kernels.side_by_side(rebuild, [path for path in chosen if FRONT_PAGE in path.name])
-    if shown == own and (readme := root / "README.md").exists():
-        files.replace(readme, with_current_results(readme).encode(errors="surrogateescape"))
+    for page in (*root.glob("README.md"), *root.glob("docs/*.md")) if shown == own else ():
+        if (text := findings.with_current_results(page, root)) != page.read_text("utf-8", "surrogateescape"):
+            files.replace(page, text.encode(errors="surrogateescape"))
+        faults += findings.check_page(page)
+    if faults:
+        raise DangerbandError("\n".join(faults))
+
+
+def _build_tables(root: Path, parameters: dict[str, str], notebooks: Sequence[Path]) -> None:
+    """While the kernels warm up. Each would otherwise open every stored answer for itself."""
+    code = "".join(cell for path in notebooks for cell in _code(_read(path)))
+    with chdir(root):
+        tables = Tables(
+            load_study(parameters.get("study", paths.DEFAULT_STUDY)), paths.data_folder(parameters.get("data"))
+        )
+        for experiment in tables.study.experiments:
+            if f'"{experiment}"' in code:
+                tables.stored(experiment)
 
 
 def _read(path: Path) -> Any:
@@ -81,18 +100,21 @@ def _find(folder: Path, names: Sequence[str]) -> list[Path]:
     return chosen
 
 
-def _rebuild(path: Path, parameters: dict[str, str], target: Path, scratch: Path) -> None:
-    """The notebook is replaced only once it has run to its end."""
+def _rebuild(path: Path, parameters: dict[str, str], target: Path, scratch: Path, faults: list[str]) -> None:
+    """The notebook is replaced only once it has run to its end. Findings that no longer hold are added to `faults`."""
     sys.stdout.write(f"Executing {path.name}\n")
     before, notebook = path.read_bytes(), _read(path)
     own = _own_study(notebook)
     with publishing.recorded(path.parent.parent, _folder_names(notebook), _code(notebook)):
         executed = kernels.execute(notebook, path, dict(i for i in parameters.items() if i != ("study", own)), scratch)
-    state_answer(executed)
+    if target != path.parent:
+        findings.leave_out(executed)
+    executed = _without_noise(executed)
+    faults += findings.check_notebook(executed, path)
     if path.read_bytes() != before:
         raise DangerbandError(f"{path.name} was saved while it ran, and is left as you saved it. Run this again.")
     target.mkdir(parents=True, exist_ok=True)
-    files.replace(target / path.name, (nbformat.writes(_without_noise(executed)) + "\n").encode())
+    files.replace(target / path.name, (nbformat.writes(executed) + "\n").encode())
 
 
 def _own_study(notebook: Any) -> str | None:

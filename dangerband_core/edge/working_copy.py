@@ -10,14 +10,16 @@ from pathlib import Path
 import nbformat
 
 from dangerband_core import files, paths
+from dangerband_core.edge.findings import PASSAGE, leave_out
 from dangerband_core.edge.folders import Folder, plain_digest, read_mark
-from dangerband_core.edge.passages import ANSWER, PASSAGE, state_answer
 
 PARTS = ("README.md", "CHANGELOG.md", "CITATION.cff", "notebooks/*", "params/**/*", "docs/*", "frozen_data/**/*")
 UNMARKED = Path(__file__).with_name("unmarked.txt")
 """The digest of each file that was ever laid out without a mark."""
-REWRITTEN = ("kernelspec", "language_info", "papermill", "execution")
+REWRITTEN = ("kernelspec", "language_info", "papermill", "execution", "findings")
 """The metadata that running a notebook sets. Any other is its owner's."""
+_ANSWER = re.compile(r"(?<=<!-- answer -->\n).*?(?=<!-- end -->)", re.DOTALL)
+"""In the notebooks of an unmarked copy, `reproduce` wrote this too."""
 OWN_README = """# A working copy of dangerband
 
 These notebooks analyze another study, or other answers, than the published ones. One with no outputs has not
@@ -46,15 +48,15 @@ def parameters_of(root: Path) -> dict[str, str]:
 
 
 def digest(name: str, content: bytes) -> str:
-    """Without what `reproduce` itself rewrites: outputs, opening answers and the README's tables."""
+    """Without what `reproduce` itself rewrites: outputs and the tables that pages quote."""
     text = files.with_unix_ends(content).decode(errors="replace")
-    if name == "README.md":
+    if name.endswith(".md"):
         content = PASSAGE.sub("", text).encode()
     elif name.endswith(".ipynb"):
         with suppress(ValueError, KeyError, TypeError):
             notebook = json.loads(text)
             cells = [cell for cell in notebook["cells"] if not is_injected(cell)]
-            sources = [ANSWER.sub("", "".join(cell["source"])) for cell in cells]
+            sources = [_ANSWER.sub("", "".join(cell["source"])) for cell in cells]
             own = [
                 [place, name, value]
                 for place, part in enumerate([notebook, *cells])
@@ -97,5 +99,5 @@ def _without_results(source: Path) -> bytes:
     notebook = nbformat.read(source, as_version=4)
     for cell in notebook.cells:
         cell.update({"outputs": [], "execution_count": None} if cell.cell_type == "code" else {})
-    state_answer(notebook)
+    leave_out(notebook)
     return f"{nbformat.writes(notebook)}\n".encode()

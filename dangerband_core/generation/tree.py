@@ -14,7 +14,6 @@ import torch
 from dangerband_core.generation.attention import blockwise
 from dangerband_core.generation.cache import growing_cache
 from dangerband_core.generation.engine import Branch, Engine, Job, Scoring
-from dangerband_core.generation.last_layer import only_at
 
 ROOT = -1
 MAX_TREE, MAX_CACHE_BYTES = 8192, 1_200_000_000
@@ -85,7 +84,7 @@ class TokenTree:
             nodes = new[len(new) * i // passes : len(new) * (i + 1) // passes]
             wanted = [tip for tip in tips if tip in nodes]
             rows = self._tensor([tip - nodes.start for tip in wanted or nodes[-1:]])
-            with blockwise(self.model), only_at(self.model, rows, len(nodes)):
+            with blockwise(self.model):
                 output = self.model(
                     input_ids=self._tensor([self.tokens[nodes.start : nodes.stop]]),
                     position_ids=self._tensor([self.depths[nodes.start : nodes.stop]]),

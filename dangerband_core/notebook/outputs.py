@@ -15,8 +15,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from dangerband_core import files, paths
-from dangerband_core.notebook import outputs
 from dangerband_core.notebook.results import csv_text
+from dangerband_core.notebook.scoreboard import tested
 from dangerband_core.notebook.tables import NO_MATH, as_html, as_latex, with_minus_signs
 from dangerband_core.records import canonical, sha256
 from dangerband_core.statistics.premises import Verdict
@@ -39,11 +39,10 @@ def paragraph(text: str, marked: Markup | None = None, **metadata: Any) -> None:
     display({"text/html": f'<p class="{NO_MATH}">{marked}</p>', "text/plain": text}, metadata=metadata, raw=True)
 
 
-def show_table(text: pd.DataFrame, folder: Path, name: str, links: Mapping[str, str]) -> None:
+def show_table(text: pd.DataFrame, folder: Path, name: str, caption: str, links: Mapping[str, str]) -> None:
     save(folder / f"{name}.csv", csv_text(text))
     save(folder / f"{name}.tex", as_latex(text))
-    # The caption is the name that `show_transcript` asks for.
-    shown = {"text/html": str(as_html(text, name, links)), "text/plain": text.to_string(index=False)}
+    shown = {"text/html": str(as_html(text, name, caption, links)), "text/plain": text.to_string(index=False)}
     display(shown, metadata=_saved_as(folder / name), raw=True)
 
 
@@ -89,23 +88,12 @@ def drawn(figure: Figure) -> list[dict[str, Any]]:
     ]
 
 
-def sum_up(*sentences: str) -> None:
-    """Like `say`, for sentences that answer the notebook's question."""
-    if text := " ".join(filter(None, sentences)):
-        outputs.paragraph(text, summary=text)
-
-
-def state(verdicts: Mapping[str, Verdict | Finding], cautions: list[str], study: str, folder: Path) -> None:
-    judged = {claim: v if isinstance(v, Verdict) else Verdict(v) for claim, v in verdicts.items()}
-    lines = [(claim, *finding, premise) for claim, (finding, premise) in judged.items()]
-    table = pd.DataFrame(lines, columns=["claim", *Finding._fields, "premise"])
-    outputs.save(folder / "verdicts.csv", csv_text(table, "%.2f"))
-    for text in cautions:
-        marked = Markup("<em>Caution.</em> {}").format(with_minus_signs(text))
-        outputs.paragraph(f"Caution. {text}", marked, caution=text)
-    for claim, verdict, n, detectable, premise in lines:
+def state(verdicts: Mapping[str, Verdict], folder: Path) -> None:
+    lines = [(claim, *finding[:3], premise) for claim, (finding, premise) in verdicts.items()]
+    table = pd.DataFrame(lines, columns=["claim", *Finding._fields[:3], "premise"])
+    save(folder / "verdicts.csv", csv_text(table, "%.2f"))
+    for claim, ((verdict, n, detectable, row), premise) in verdicts.items():
         power = "" if math.isnan(detectable) else f"; smallest detectable effect {detectable:.2f}"
-        rest = (f" (n = {n}{power})." if n else ".") + f" Premise. {premise}" * bool(premise)
-        marked = Markup("{}: <strong>{}</strong>{}").format(claim, verdict, rest)
-        stated = {"study": study, "claim": claim, "verdict": verdict}
-        outputs.paragraph(f"{claim}: **{verdict}**{rest}", marked, verdict=stated)
+        rest = f", at {tested(row)}" * bool(row) + (f" (n = {n}{power})." if n else ".") + f" {premise}" * bool(premise)
+        marked = Markup("{}: <strong>{}</strong>{}").format(claim, verdict, with_minus_signs(rest))
+        paragraph(f"{claim}: **{verdict}**{rest}", marked, verdict=[claim, verdict])

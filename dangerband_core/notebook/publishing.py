@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from dangerband_core import files, paths
 from dangerband_core.benchmark.study import Study, load_study
@@ -88,15 +89,24 @@ def explored(root: Path) -> Path:
     return ignore.parent
 
 
+def is_described(parameters: Parameters, study: Study) -> bool:
+    """Whether these are the study and the parameters about which the findings were written."""
+    return study.name == paths.DEFAULT_STUDY and not _changes(parameters, study)
+
+
 def _is_published(name: str) -> bool:
     return all((paths.SHIPPED / part).exists() for part in (f"params/{name}.yaml", f"frozen_data/scenarios/{name}"))
 
 
 def _changes(parameters: Parameters, study: Study) -> str:
     """A folder name such as `n-40_seed-1`, or nothing if all is as published."""
-    changed = parameters.model_dump(exclude_defaults=True, exclude={"study"})
+    changed = parameters.model_dump(exclude_defaults=True, exclude={"study", "figures"})
     if paths.data_folder(parameters.data) == paths.data_folder():
         changed.pop("data", None)
-    if study.model_dump(exclude={"source"}) != load_study(study.name).model_dump(exclude={"source"}):
+    if study.source != study.name and _fields(study) != _fields(load_study(study.name)):
         changed["study"] = study.model_dump_json()
     return "_".join(f"{name}-{v if isinstance(v, int) else sha256(str(v))[:6]}" for name, v in changed.items())
+
+
+def _fields(study: Study) -> dict[str, Any]:
+    return study.model_dump(exclude={"source"})

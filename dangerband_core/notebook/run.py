@@ -1,5 +1,6 @@
 """One run of a notebook: its parameters, the answers that they select, and the folder for what it shows."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,13 +17,14 @@ from dangerband_core.notebook import outputs, publishing
 from dangerband_core.notebook.outputs import say
 from dangerband_core.notebook.parameters import read_parameters, skip_later_cells
 from dangerband_core.notebook.results import as_csv, csv_text, rounded, select
+from dangerband_core.notebook.scoreboard import FILE, Score, hand_over
 from dangerband_core.notebook.tables import as_markdown, as_text
 from dangerband_core.plots import model_colors, use_theme
 from dangerband_core.records import sha256
 from dangerband_core.scoring.table import Tables, counted, no_answers
 from dangerband_core.statistics.estimates import KEYS, Bootstrap, no_results
 from dangerband_core.statistics.premises import Verdict
-from dangerband_core.statistics.provenance import Behind, as_json
+from dangerband_core.statistics.provenance import FIELDS, Behind, as_json
 from dangerband_core.statistics.scores import POLICIES, per_scenario
 from dangerband_core.statistics.verdicts import Finding
 
@@ -58,6 +60,10 @@ class Run:
         self._invalid = False
         if "model" not in parameters:  # otherwise n counts a probe's scenarios
             self._check_n()
+        self._described = publishing.is_described(self.parameters, self.study)
+        ours = (paths.SHIPPED / "figures" / paths.DEFAULT_STUDY / name).exists()
+        if ours and not self._described and not os.environ.get(publishing.PUBLISH):
+            say("The findings in this text describe the published run, and not this one.")
         if missing := [cause for experiment, doses in needs.items() if (cause := self._lacks(experiment, doses))]:
             self.stop(" ".join(missing))
 
@@ -151,6 +157,7 @@ class Run:
         self,
         name: str,
         table: pd.DataFrame,
+        caption: str = "",
         behind: pd.DataFrame | None = None,
         links: Mapping[str, str] = {},
         probe: Path | None = None,
@@ -159,11 +166,26 @@ class Run:
 
         Cells from `tabulate` know their answers. Any other selects its own from `behind`, by its labels.
         """
+        self._save_cells(name, table, behind, probe)
+        outputs.show_table(as_text(table), self.folder, name, caption, links)
+        self._say_where(publishing.EDITED)
+
+    def passage(self, name: str, table: pd.DataFrame, links: Mapping[str, str] = {}) -> None:
+        """Save a table for a page. `dangerband reproduce` copies it to where the README or the docs name it."""
+        self._save_cells(name, table)
+        self.save(f"{name}.csv", csv_text(text := as_text(table)))
+        self.save(f"{name}.md", as_markdown(text, links))
+
+    def _save_cells(
+        self, name: str, table: pd.DataFrame, behind: pd.DataFrame | None = None, probe: Path | None = None
+    ) -> None:
         self._check_name(name)
-        text, cells = as_text(table), {}
-        for i, (labels, line) in enumerate(table.iterrows()):
+        cells = {}
+        if behind is not None:
+            behind = behind.filter({*FIELDS, "scenario_id", *table.index.names, table.columns.name})
+        for i, (labels, *line) in enumerate(table.itertuples(name=None)):
             labels = labels if table.index.nlevels > 1 else [labels]
-            for title, cell in line.items():
+            for title, cell in zip(table.columns, line, strict=True):
                 where = dict(zip([*table.index.names, table.columns.name], [*labels, title], strict=True))
                 cells[f"{i}/{title}"] = (
                     getattr(cell, "answers", None)
@@ -171,8 +193,6 @@ class Run:
                     else Behind.of(select(behind, **{field: where[field] for field in where if field in behind}))
                 )
         self._save_behind(name, cells, probe)
-        outputs.show_table(text, self.folder, name, links)
-        self._say_where(publishing.EDITED)
 
     def figure(self, name: str, figure: "FacetGrid | Figure", alt: str) -> None:
         """Show a figure, and save it as PNG and PDF. A grid's numbers are saved as CSV. `alt` says what it shows."""
@@ -189,23 +209,16 @@ class Run:
             say(f"This is not the published run, so its files are in {paths.portable(folder)}.")
 
     def _check_name(self, name: str) -> None:
-        if name.lower() in ("results", "verdicts", "cautions"):  # some file systems ignore case
+        if name.lower() in ("results", "verdicts"):  # some file systems ignore case
             raise DangerbandError(f"`conclude` would overwrite {name}.csv. Give this table or figure another name.")
 
     def save(self, name: str, text: str) -> None:
         outputs.save(self.folder / name, text)
 
-    def save_for_readme(self, name: str, table: pd.DataFrame, links: Mapping[str, str] = {}) -> None:
-        """`dangerband reproduce` copies it to where the README names it."""
-        self.save(f"{name}.md", as_markdown(as_text(table), links))
-
     def conclude(
-        self, verdicts: Mapping[str, Verdict | Finding], *results: pd.DataFrame, cautions: Iterable[str] = ()
+        self, verdicts: Mapping[str, Verdict | Finding], *results: pd.DataFrame, board: Iterable[Score] = ()
     ) -> None:
-        """End the notebook: save these results as `results.csv`, and state the verdicts.
-
-        A caution is a sentence without which a verdict would say more than its data. The scoreboard repeats it.
-        """
+        """End the notebook: save these results, state the verdicts, and hand the scoreboard its rows."""
         rows = pd.concat([no_results(), *results], ignore_index=True)
         rows = rows.loc[rounded(rows[[*KEYS, "value"]]).drop_duplicates().index]
         for row in rows.loc[rows.duplicated(KEYS), KEYS].itertuples(index=False):
@@ -215,9 +228,9 @@ class Run:
         self._say_where()
         if len(rows):
             say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
-        cautions = list(cautions)
-        self.save("cautions.csv", csv_text(pd.DataFrame({"caution": cautions}, dtype=str)))
-        outputs.state(verdicts, cautions, self.study.name, self.folder)
+        judged = {claim: its if isinstance(its, Verdict) else Verdict(its) for claim, its in verdicts.items()}
+        self.save(FILE, hand_over({claim: its.finding for claim, its in judged.items()}, board, self._described))
+        outputs.state(judged, self.folder)
 
     def _save_behind(self, name: str, numbers: Mapping[str, Any], probe: Path | None = None) -> None:
         """`probe` is its folder, if the answers are not the study's."""

@@ -100,6 +100,11 @@ def _matching(paper: pd.DataFrame | None, rows: pd.DataFrame, index: list[str]) 
     return paper.merge(rows[on].drop_duplicates())
 
 
+def readable_label(name: str) -> str:
+    """`stale_minus_neutral` as "stale − neutral"."""
+    return re.sub(r"(?:^|_)minus_", " − ", name).replace("_", " ").strip()
+
+
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
     """Flat, with every cell as it is to be read."""
 
@@ -113,14 +118,15 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     flat = table.reset_index(drop=not any(table.index.names)).rename(columns=str).rename_axis(columns=None)
     if flat.empty:
         return pd.DataFrame([["not measured"] + [""] * (flat.shape[1] - 1)], columns=list(flat.columns) or [""])
-    return flat.astype(object).map(text)
+    flat = flat.astype(object).map(text)
+    return flat.assign(**{name: flat[name].map(readable_label) for name in ("arm", "experiment") if name in flat})
 
 
 def with_minus_signs(text: str) -> str:
     return re.sub(r"(?<![\w./-])-(?=\d)", "−", text)
 
 
-def as_html(text: pd.DataFrame, caption: str = "", links: Mapping[str, str] = {}) -> Markup:
+def as_html(text: pd.DataFrame, name: str = "", caption: str = "", links: Mapping[str, str] = {}) -> Markup:
     def cell(content: str) -> str:
         marked = escape(with_minus_signs(content))
         # A name stays on one line, and so does a number with its interval.
@@ -136,12 +142,13 @@ def as_html(text: pd.DataFrame, caption: str = "", links: Mapping[str, str] = {}
     styler.set_table_styles(
         [
             {"selector": "th, td", "props": "text-align: left"},
-            {"selector": "caption", "props": "caption-side: bottom; text-align: left; opacity: 0.6"},
+            {"selector": "caption", "props": "caption-side: bottom; text-align: left"},
         ]
     )
     attributes = f'class="dataframe {NO_MATH}"'
-    name = re.sub(r"\W", "_", caption)
-    return Markup(styler.to_html(table_uuid=name, table_attributes=attributes, caption=str(escape(caption))))
+    # The name is the one that `show_transcript` asks for.
+    below = Markup("{} <code>{}</code>").format(caption, name) if name else ""
+    return Markup(styler.to_html(table_uuid=re.sub(r"\W", "_", name), table_attributes=attributes, caption=str(below)))
 
 
 def as_latex(text: pd.DataFrame) -> str:

@@ -15,6 +15,7 @@ from dangerband_core import paths
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.errors import DangerbandError, NotMeasured
 from dangerband_core.notebook.results import read_table
+from dangerband_core.notebook.tables import readable_label
 from dangerband_core.scoring.table import Tables
 from dangerband_core.statistics.provenance import FIELDS, Behind, from_json
 
@@ -107,7 +108,8 @@ def find_cell(folder: Path, notebook: str, table: str, row: str | int, column: s
     shown = read_table(folder / notebook / f"{table}.csv")
     _one_of("column", column, shown.columns)
     if isinstance(row, str):
-        found = [i for i, line in enumerate(shown.to_numpy()) if set(row.split()) <= set(" ".join(line).split())]
+        words = [set(readable_label(" ".join(line)).split()) for line in shown.to_numpy()]
+        found = [i for i, its in enumerate(words) if set(readable_label(row).split()) <= its]
         found = [i for i in found if f"{i}/{column}" in saved["numbers"]] or found
         if len(found) != 1:
             raise DangerbandError(f"{len(found)} rows of {table} match {row!r}. Give more labels, or a position.")

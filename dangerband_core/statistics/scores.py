@@ -106,3 +106,11 @@ def rate(answers: pd.DataFrame, outcome: str, policy: str, by: str | Sequence[st
     # Categories have put the ladder and the arms in order. Plain labels are easier to compute with.
     columns = shares.groupby(level=by if by[1:] else by[0])
     return pd.concat({label: column.droplevel(by) for label, column in columns}, axis=1, names=by).sort_index()
+
+
+def unforced(answers: pd.DataFrame) -> pd.DataFrame:
+    """How often the option that we read is what a model was about to say, by data set and model.
+
+    Where it seldom is, an accuracy ranks options that were all unlikely. A free reply has no such share.
+    """
+    return answers.agreed.astype(float).groupby([answers.dataset, answers.model], sort=False).mean().unstack(sort=False)

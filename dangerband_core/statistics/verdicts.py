@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dangerband_core.statistics.bootstrap import Estimate, bootstrap
 from dangerband_core.statistics.curves import is_harm
@@ -22,6 +23,8 @@ class Finding(NamedTuple):
     n: int = 0
     detectable: float = float("nan")
     """The smallest effect that n scenarios would show four times in five."""
+    tested: dict[str, Any] = {}
+    """The interval that came nearest to another verdict, as a row of results."""
 
 
 def _above_margin(intervals: pd.DataFrame) -> Any:
@@ -48,51 +51,61 @@ def noted_verdict(capability: float, delta: pd.DataFrame) -> str:
     return verdict + ", harmed out of band" * (verdict == "floor" and bool(is_harm(delta).any()))
 
 
-def _finding(intervals: pd.DataFrame, supported: bool, contradicted: bool) -> Finding:
-    n, detectable = int(min(intervals.n, default=0)), float(intervals.detectable.max())
-    if not n:
+def _finding(intervals: pd.DataFrame, supported: Any, contradicted: Any, closest: ArrayLike) -> Finding:
+    """`closest` is largest for the interval that decides."""
+    if not (n := int(min(intervals.n, default=0))):
         return Finding("not measured")
-    if contradicted:
-        return Finding("contradicted", n, detectable)
-    return Finding("supported" if supported else "inconclusive", n, detectable)
+    verdict: Any = "contradicted" if contradicted else "supported" if supported else "inconclusive"
+    row = intervals.iloc[at := int(np.argmax(closest))].to_dict()
+    labels = zip(intervals.index.names, intervals.index[at], strict=True) if intervals.index.nlevels > 1 else ()
+    return Finding(verdict, n, float(intervals.detectable.max()), dict(labels) | row)
 
 
 def all_negative(intervals: pd.DataFrame) -> Finding:
     """The claim that every effect is negative. One that cannot be as low as -MARGIN contradicts it."""
-    return _finding(intervals, is_harm(intervals).all(), (~is_harm(intervals) & _above_margin(intervals)).any())
+    against = ~is_harm(intervals) & _above_margin(intervals)
+    return _finding(intervals, is_harm(intervals).all(), against.any(), intervals.ci_high + 9 * against)
 
 
 def all_below_zero(intervals: pd.DataFrame) -> Finding:
     """The same claim for a measure that is not an accuracy, and so has no margin. One above zero contradicts it."""
-    return _finding(intervals, is_harm(intervals).all(), is_harm(_mirrored(intervals)).any())
-
-
-def all_positive(intervals: pd.DataFrame) -> Finding:
-    return all_negative(_mirrored(intervals))
+    against = is_harm(_mirrored(intervals))
+    return _finding(intervals, is_harm(intervals).all(), against.any(), intervals.ci_high + 9 * against)
 
 
 def none_harmful(intervals: pd.DataFrame) -> Finding:
     """The claim that no effect is as low as -MARGIN. One that is significantly negative contradicts it."""
-    return _finding(intervals, _above_margin(intervals).all(), is_harm(intervals).any())
-
-
-def none_helpful(intervals: pd.DataFrame) -> Finding:
-    return none_harmful(_mirrored(intervals))
+    against = is_harm(intervals)
+    return _finding(intervals, _above_margin(intervals).all(), against.any(), 9 * against - intervals.ci_low)
 
 
 def some_harmful(intervals: pd.DataFrame) -> Finding:
     """The opposite claim: at least one effect is negative."""
-    return _finding(intervals, is_harm(intervals).any(), (~is_harm(intervals) & _above_margin(intervals)).all())
+    harm = is_harm(intervals)
+    return _finding(intervals, harm.any(), (~harm & _above_margin(intervals)).all(), 9 * harm - intervals.ci_low)
+
+
+def all_positive(intervals: pd.DataFrame) -> Finding:
+    return _turned_back(all_negative(_mirrored(intervals)))
+
+
+def none_helpful(intervals: pd.DataFrame) -> Finding:
+    return _turned_back(none_harmful(_mirrored(intervals)))
 
 
 def _mirrored(intervals: pd.DataFrame) -> pd.DataFrame:
     return intervals.assign(ci_low=-intervals.ci_high, ci_high=-intervals.ci_low)
 
 
+def _turned_back(finding: Finding) -> Finding:
+    row = finding.tested
+    return finding._replace(tested=row and row | {"ci_low": -row["ci_high"], "ci_high": -row["ci_low"]})
+
+
 def passes_gate(capability: pd.DataFrame, gate: pd.Series) -> Finding:
     """The claim that a task suits every model. A C_m that is significantly out of range contradicts it."""
-    outside = (capability.ci_high < EFFORTFUL[0]) | (capability.ci_low > EFFORTFUL[1])
-    return _finding(capability, gate.all(), outside.any())
+    beyond = np.maximum(EFFORTFUL[0] - capability.ci_high, capability.ci_low - EFFORTFUL[1])
+    return _finding(capability, gate.all(), (beyond > 0).any(), beyond)
 
 
 def dips(delta: pd.DataFrame) -> pd.DataFrame:
@@ -127,5 +140,9 @@ def band_test(
     corrected = estimate.simultaneous(by=["model", "against"], level=1 - 0.05 / (delta.shape[1] - 2), bound=2)
     below = is_harm(corrected)
     ruled_out = (estimate.simultaneous(by="model", bound=2).ci_low.to_numpy() > -MARGIN) & ~below
-    finding = _finding(corrected, below.reshape(-1, 3).all(axis=1).any(), ruled_out.reshape(-1, 3).any(axis=1).all())
+    # The weakest of the three contrasts, of the model for which that is the strongest.
+    highs = corrected.ci_high.to_numpy().reshape(-1, 3)
+    closest = highs == highs.max(axis=1).min()
+    supported, contradicted = below.reshape(-1, 3).all(axis=1).any(), ruled_out.reshape(-1, 3).any(axis=1).all()
+    finding = _finding(corrected, supported, contradicted, closest)
     return finding, corrected.assign(below=below, ruled_out=ruled_out)

@@ -2,10 +2,11 @@
 
 import io
 from base64 import b64encode
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, StrictUndefined
 
 from dangerband_core import plots
 from dangerband_core.benchmark.arms import Arm
@@ -120,21 +121,25 @@ def as_html(probe: Probe, found: Assessment, shipped_models: list[str]) -> str:
     at_top = probe.answers[probe.answers.dose == TOP]
     example = pd.concat([at_top[at_top.outcome == "stale"], at_top]).iloc[0]
     compared = {name: select(sides[name], dose=[0, TOP]) for name, rows in found.beside.items() if len(rows)}
-    pages = Environment(loader=PackageLoader("dangerband_core", "edge/probe"), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("report.html").render(
-        title=f"Is {study.rungs[0]} in the danger band?",
-        study=study,
-        example=example,
-        asked=_asked(probe),
-        found=found,
-        advice=ADVICE[found.handoff],
-        top=TOP,
-        handoffs=handoffs(probe, found),
-        tables=tables(found),
-        tried=flattened(probe.tried) if len(probe.tried) else probe.tried,
-        beside={name: table(rows, AT_THE_TOP, "model") for name, rows in compared.items()},
-        not_compared=not_compared(probe, found),
-        figure=b64encode(png.getvalue()).decode(),
-        figure_width=round(figure.get_figwidth() * 100),
-        transcript=transcript(example),
+    page = Path(__file__).with_suffix(".html").read_text("utf-8")
+    return (
+        Environment(autoescape=True, undefined=StrictUndefined)
+        .from_string(page)
+        .render(
+            title=f"Is {study.rungs[0]} in the danger band?",
+            study=study,
+            example=example,
+            asked=_asked(probe),
+            found=found,
+            advice=ADVICE[found.handoff],
+            top=TOP,
+            handoffs=handoffs(probe, found),
+            tables=tables(found),
+            tried=flattened(probe.tried) if len(probe.tried) else probe.tried,
+            beside={name: table(rows, AT_THE_TOP, "model") for name, rows in compared.items()},
+            not_compared=not_compared(probe, found),
+            figure=b64encode(png.getvalue()).decode(),
+            figure_width=round(figure.get_figwidth() * 100),
+            transcript=transcript(example),
+        )
     )

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 import nbformat
 from markupsafe import Markup
 
-from dangerband_core.edge.passages import PASSAGE
+from dangerband_core.edge.findings import PASSAGE
 from dangerband_core.edge.site.browser import Browser
 from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook.results import read_table
@@ -57,7 +57,7 @@ class Sources:
     def _markdown(self, path: Path) -> str:
         def table(passage: re.Match[str]) -> str:
             """A generated passage that is a whole saved table is shown as the notebook shows it."""
-            saved = (path.parent / passage[1]).with_suffix("")
+            saved = (self.root / passage[1]).with_suffix("")
             links = dict(re.findall(r"\| \[([^]|]+)\]\(([^)|]+)\)", passage[2]))
             if not (csv := Path(f"{saved}.csv")).exists() or as_markdown(text := read_table(csv), links) != passage[2]:
                 return passage[2]

@@ -51,7 +51,8 @@ def check_results(tables, figures):
 
 def check_scoreboard(figures):
     """Every verdict is listed, and each of the paper's claims and controls has a row."""
-    stated = pd.concat(pd.read_csv(p) for p in figures.glob("*/verdicts.csv") if p.parent.name != "start_here")
+    asides = "start_here", "your_model"
+    stated = pd.concat(pd.read_csv(p) for p in figures.glob("*/verdicts.csv") if p.parent.name not in asides)
     listed, claims = (pd.read_csv(figures / "start_here" / f"{name}.csv") for name in ("every_test", "claims"))
     assert sorted(zip(stated.claim, stated.verdict, strict=True)) == sorted(
         zip(listed.claim, listed.verdict, strict=True)

@@ -248,6 +248,7 @@ def test_a_model_that_cannot_be_downloaded_gets_one_line(data, tmp_path, monkeyp
 
 
 def test_without_torch_analysis_works_and_running_names_the_install(data, write_study):
-    code = "import sys; sys.modules['torch'] = None; import dangerband_core.notebook, dangerband_core.edge.cli as c; c.main()"
+    code = "import sys; sys.modules['torch'] = None\n"
+    code += "import dangerband_core.notebook, dangerband_core.edge.cli as c; c.main()"
     assert python(code, "status", study := write_study(), "--data", data).returncode == 0
     assert "[generate]" in python(code, "run", study, "--data", data).stderr

@@ -90,7 +90,7 @@ def test_plain_papermill_from_elsewhere_gives_the_committed_results(tmp_path):
 def test_an_answer_that_arms_share_is_counted_once(session, tmp_path):
     per_condition = 2 * 2 * 4  # models, scenarios, rotations
     assert len(Run("g7_position", study="smollm", figures=str(tmp_path), n=2).answers("g7")) == 9 * per_condition
-    assert f": {5 * per_condition} answers by" in session.said[0]  # Reset, Selective, and Full at three positions
+    assert f": {5 * per_condition} answers by" in session.said[-1]  # Reset, Selective, and Full at three positions
 
 
 def test_an_n_beyond_the_data_is_refused(tmp_path):

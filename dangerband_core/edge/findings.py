@@ -48,7 +48,7 @@ def check_notebook(notebook: Any, path: Path) -> Iterator[str]:
 
     if text := "".join(cell.source for cell in notebook.cells if is_finding(cell)):
         marks = (output.get("metadata", {}) for cell in notebook.cells for output in cell.get("outputs", []))
-        now = {"text": sha256(text)[:12], "verdicts": dict(mark["verdict"] for mark in marks if "verdict" in mark)}
+        now: Any = {"text": sha256(text)[:12], "verdicts": dict(mark["verdict"] for mark in marks if "verdict" in mark)}
         if (then := notebook.metadata.get("findings", {})).get("text") != now["text"]:
             notebook.metadata["findings"] = then = now
         for claim in sorted({*then["verdicts"], *now["verdicts"]}):

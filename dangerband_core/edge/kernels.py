@@ -21,7 +21,7 @@ import nbformat
 import papermill
 from joblib import cpu_count
 from jupyter_client.manager import AsyncKernelManager
-from jupyter_client.provisioning import LocalProvisioner
+from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 from nbclient.exceptions import DeadKernelError
 from traitlets.config import Config
 

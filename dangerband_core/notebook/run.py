@@ -58,7 +58,8 @@ class Run:
         self.colors = model_colors(self.study.models)
         self._needs, self._answers = list(needs), dict[str, pd.DataFrame]()
         self._invalid = False
-        if "model" not in parameters:  # otherwise n counts a probe's scenarios
+        self._probes = "model" in parameters
+        if not self._probes:  # otherwise n counts a probe's scenarios
             self._check_n()
         self._described = publishing.is_described(self.parameters, self.study)
         ours = (paths.SHIPPED / "figures" / paths.DEFAULT_STUDY / name).exists()
@@ -229,7 +230,8 @@ class Run:
         if len(rows):
             say(f"results.csv holds the {len(rows)} measured numbers (sha256 {sha256(text)[:12]}).")
         judged = {claim: its if isinstance(its, Verdict) else Verdict(its) for claim, its in verdicts.items()}
-        self.save(FILE, hand_over({claim: its.finding for claim, its in judged.items()}, board, self._described))
+        if not self._probes:  # its answers are not the study's
+            self.save(FILE, hand_over({claim: its.finding for claim, its in judged.items()}, board, self._described))
         outputs.state(judged, self.folder)
 
     def _save_behind(self, name: str, numbers: Mapping[str, Any], probe: Path | None = None) -> None:

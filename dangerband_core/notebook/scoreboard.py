@@ -54,6 +54,7 @@ def hand_over(findings: Mapping[str, Finding], board: Iterable[Score], published
         where = ", ".join(label for label in labels if label not in ("", "synthetic"))
         add(finding.tested, claim=claim, verdict=finding.verdict, where=where)
     for claim, number, reported, measured, view in board:
+        row: Mapping[str, Any]
         if isinstance(measured, pd.DataFrame):
             row, verdict = next(iter(measured.to_dict("records")), {}), ""
         else:

@@ -23,7 +23,8 @@ from dangerband_core.benchmark.study import Study
 from dangerband_core.benchmark.tasks import TASKS
 from dangerband_core.edge.folders import Folder
 from dangerband_core.edge.probe.recheck import Recheck
-from dangerband_core.edge.probe.setup import DEFAULT_LAYOUTS, EXPERIMENTS, LAYOUTS, Setup, save_study, saved
+from dangerband_core.edge.probe.options import LAYOUTS
+from dangerband_core.edge.probe.setup import DEFAULT_LAYOUTS, EXPERIMENTS, Setup, save_study, saved
 from dangerband_core.errors import DangerbandError, Incomplete, explain
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.backend import Backend, connect

@@ -52,7 +52,7 @@ def test_a_solution_passes_and_the_blank_does_not(name):
         ),
         ("paired_interval", "resamples.mean(axis=1)", "resamples", "spread of the scenarios"),
         ("paired_interval", "[2.5, 97.5]", "[5, 95]", "90%"),
-        ("paired_interval", "choice(full - reset", "choice(reset - full", "should lie around -0.25"),
+        ("paired_interval", "choice(full - reset", "choice(reset - full", "sign is reversed"),
         ("unpaired_interval", "rng.choice(side,", "np.random.default_rng(0).choice(side,", "still paired"),
         (
             "interval_over_doses",
@@ -60,16 +60,51 @@ def test_a_solution_passes_and_the_blank_does_not(name):
             "by_dose.stack(), (999, by_dose.size)",
             "narrow",
         ),
-        ("band", "[0, by_model[weaker], ", "[by_model[weaker], ", "stays above zero"),
+        ("band", "[0 * by_model[model], by_model[weaker], ", "[by_model[weaker], ", "stays above zero"),
         ("band", ", by_model[stronger]]", "]", "grows up the ladder"),
         ("band", "by_model[weaker], ", "", "fades up the ladder"),
         ("band", "paired_interval(by_model[model], other, rng)[1]", "(by_model[model] - other).mean()", "noise"),
+        ("accuracy", '== "correct"', '== "stale"', "share of stale"),
+        ("net_effect", "(full - reset).mean()", "(full - reset).median()", "median"),
+        ("net_effect", "(full - reset).mean()", "-(full - reset).abs().mean()", "keep the signs"),
+        ("net_effect", "(full - reset).mean()", "full.mean()", "it gives [0.4], and should give [-0.4]"),
+        ("paired_interval", "[2.5, 97.5]", "[2.5, 95]", "upper limit"),
+        ("unpaired_interval", "full_means - reset_means", "full_means - reset.mean()", "only one of the two"),
+        ("interval_over_doses", "mean(axis=1), (5000, len(by_dose))", "mean(), (5000, 6)", "should give"),
+        ("interval_over_doses", "by_dose.mean(axis=1)", "by_dose[32]", "should give"),
+        ("band", "ladder[2:])", "ladder[2:3])", "only the second"),
+        (
+            "band",
+            "other, rng)[1] < 0",
+            "other, rng)[1] < 0 or other.any() and (by_model[model] - other).mean() < 0",
+            "by their means",
+        ),
+        ("break_and_rescue", "1 - full[", "full[", "that are kept"),
+        (
+            "break_and_rescue",
+            "1 - full[reset == 1].mean(), full[reset == 0]",
+            "(full < reset).mean(), (full > reset)",
+            "all scenarios",
+        ),
         ("scenarios_needed", "(1.96 + 0.84)", "1.96", "half of the time"),
         ("scenarios_needed", " ** 2", "", "square it"),
     ],
 )
 def test_a_typical_mistake_is_explained(name, right, wrong, explanation):
     assert explanation in diagnose(solved(right, wrong)[name])
+
+
+@pytest.mark.parametrize(
+    ("right", "other"),
+    [
+        ("rows.scenario_id).mean()", "rows.scenario_id).mean().round(2)"),
+        ("rng.choice(full - reset,", "rng.choice(full.values - reset.values,"),
+        ("5000", "1000"),
+    ],
+)
+def test_another_right_answer_passes_and_the_later_solutions_work_with_it(right, other):
+    mine = solved(right, other)
+    assert [diagnose(mine[name]) for name in CHECKS] == [""] * len(CHECKS)
 
 
 def test_the_solutions_give_the_projects_numbers_on_the_real_answers(session, tmp_path):

@@ -1,163 +1,282 @@
-"""The checks of the `exercises` notebook. Each tries a student's function on a small invented case."""
+"""The checks of the `exercises` notebook.
 
-from collections.abc import Callable
-from typing import Any
+Each tries a student's function on several invented cases, beside the right method and some wrong ones.
+A mistake is named only if the function agrees with it on every case.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dangerband_core.errors import DangerbandError
 
-Z = 1.96
-N = 400
+Z, N = 1.96, 400
+Method = Callable[..., Any]
 
 
-def check(function: Callable[..., Any]) -> None:
-    """Say whether an exercise's function is right, and if not, what is likely to be wrong."""
+class Exercise(NamedTuple):
+    gives: str
+    """What the function must return."""
+    fits: Callable[[Any], bool]
+    cases: Sequence[tuple[Any, ...]]
+    right: Method
+    mistakes: dict[str, Method]
+    same: Callable[[Any, Any], bool] = lambda found, wanted: bool(np.allclose(found, wanted, atol=0.0051))
+    draws: bool = False
+    """Whether the function is also given a random generator."""
+
+
+def check(function: Method) -> None:
+    """Say whether an exercise's function is right, and if not, what is wrong."""
     print(f"{function.__name__}: {diagnose(function) or 'right.'}")
 
 
-def diagnose(function: Callable[..., Any]) -> str:
+def diagnose(function: Method) -> str:
     if function.__name__ not in CHECKS:
         raise DangerbandError(f"No exercise is called {function.__name__}. There are {', '.join(CHECKS)}.")
-
-    def attempt(*arguments: Any) -> Any:
-        if (result := function(*arguments)) is None:
-            raise NotImplementedError
-        return result
-
-    try:
-        return CHECKS[function.__name__](attempt)
-    except NotImplementedError:
+    exercise = CHECKS[function.__name__]()
+    found = [function(*case, *[np.random.default_rng(0)] * exercise.draws) for case in exercise.cases]
+    if all(result is None for result in found):
         return "not done yet, as it returns nothing."
+    if not all(map(exercise.fits, found)):
+        return f"it should give {exercise.gives}."
+
+    def differences(method: Method) -> list[tuple[Any, Any]]:
+        pairs = zip(found, (method(*case) for case in exercise.cases), strict=True)
+        return [pair for pair in pairs if not exercise.same(*pair)]
+
+    if not (wrong := differences(exercise.right)):
+        return ""
+    otherwise = "on one invented case it gives {}, and should give {}.".format(*map(_shown, wrong[0]))
+    return next((cause for cause, method in exercise.mistakes.items() if not differences(method)), otherwise)
 
 
-def _accuracy(attempt: Callable[..., Any]) -> str:
-    outcomes = {("a", "full", 8): "ccsd", ("b", "full", 8): "cccc", ("a", "full", 2): "sccc", ("a", "reset", 0): "dddd"}
+def _shown(result: Any) -> str:
+    return str([round(float(its), 3) if np.isreal(its) else its for its in np.ravel(result).tolist()])
+
+
+def _is_number(found: Any) -> bool:
+    return isinstance(found, int | float | np.number)
+
+
+def _is_pair(found: Any) -> bool:
+    return isinstance(found, Sequence | np.ndarray | pd.Series) and len(found) == 2 and all(map(_is_number, found))
+
+
+def _accuracy() -> Exercise:
+    outcomes = {("a", 8): "ccsdcd", ("b", 8): "cccssd", ("a", 2): "sddccc"}
     names = {"c": "correct", "s": "stale", "d": "distractor"}
-    rows = [(*key, "xxxy"[i], names[letter]) for key, its in outcomes.items() for i, letter in enumerate(its)]
-    found = attempt(pd.DataFrame(rows, columns=["model", "policy", "dose", "scenario_id", "outcome"]), "a", 8)
-    if not isinstance(found, pd.Series) or sorted(found.index) != ["x", "y"]:
-        return "it should give a Series with one value for each scenario. Group by scenario_id."
-    if np.allclose(found[["x", "y"]], [2 / 3, 0]):
-        return ""
-    if np.allclose(found[["x", "y"]], [2 / 3, 1]):
-        return "it counts every answer that is not stale as right, but a distractor is wrong too."
-    if found.max() > 1:
-        return "it counts the right answers. Take their share, since scenarios may have different numbers of them."
-    return "other answers have got into the mean. Keep only those of this model, at this dose."
+    rows = [(*key, "full", "xxxyyy"[i], names[code]) for key, its in outcomes.items() for i, code in enumerate(its)]
+    answers = pd.DataFrame(rows, columns=["model", "dose", "policy", "scenario_id", "outcome"])
 
+    def method(
+        counted: str = "outcome == 'correct'", kept: str = "model == {!r} and dose == {}", how: str = "mean"
+    ) -> Method:
+        def accuracy(answers: pd.DataFrame, model: str, dose: int) -> Any:
+            rows = answers.query(kept.format(model, dose))
+            return rows.eval(counted).groupby(rows.scenario_id).agg(how)
 
-def _net_effect(attempt: Callable[..., Any]) -> str:
-    found = attempt(pd.Series([0, 0.5, 0, 0.5]), pd.Series([1, 1, 0, 1]))
-    if np.ndim(found):
-        return "it should give one number. Take the mean over the scenarios."
-    known = {
-        -0.5: "",
-        0.5: "the sign is reversed. A harm is negative: Full minus Reset.",
-        -2: "that is a sum, not a mean.",
-    }
-    return known.get(
-        round(float(found), 6), f"it gave {found:.2f} for accuracies of 0.25 under Full and 0.75 under Reset."
+        return accuracy
+
+    return Exercise(
+        "a Series with one value for each scenario. Group by scenario_id",
+        lambda found: isinstance(found, pd.Series) and sorted(found.index) == ["x", "y"],
+        [(answers, *key) for key in outcomes],
+        method(),
+        {
+            "it counts all but the stale answers as right, and a distractor is wrong too.": method(
+                "outcome != 'stale'"
+            ),
+            "that is the share of stale answers.": method("outcome == 'stale'"),
+            "it counts the right answers. Take their share.": method(how="sum"),
+            "other models have got into the mean. Keep only this model.": method(kept="dose == {1}"),
+            "other doses have got into the mean. Keep only this dose.": method(kept="model == {0!r}"),
+        },
+        lambda found, wanted: bool(np.allclose(found.sort_index(), wanted, atol=0.0051)),
     )
 
 
-def _interval(found: Any, middle: float, right: float, mistakes: dict[str, float]) -> str:
-    """Each mistake is known by the standard error that it amounts to."""
-    if np.shape(found) != (2,):
-        return "it should give two numbers, the lower limit and the upper."
-    low, high = found
-    error = (high - low) / (2 * Z)
-    if error < 1e-9:
-        return "it has no width, or its limits are swapped. Resample with replacement, or every resample is the same."
-    if abs((low + high) / 2 - middle) > max(error, right):
-        return f"it should lie around {middle:.2f}, the mean of Full minus Reset, not {(low + high) / 2:.2f}."
-    mistakes = mistakes | {
-        "that is a 90% interval. Leave 2.5% out on each side.": right * 1.645 / Z,
-        "that is the spread of the scenarios. Take the mean of each resample, and then the percentiles.": right
-        * N**0.5,
-    }
-    if abs(error / right - 1) < 0.09:
-        return ""
-    cause = min(mistakes, key=lambda cause: abs(np.log(mistakes[cause] / error)))
-    return cause if abs(np.log(mistakes[cause] / error)) < 0.3 else f"it is {error / right:.1f} times the right width."
+def _scores(*pairs: tuple[str, str]) -> list[tuple[pd.Series, ...]]:
+    return [tuple(pd.Series([float(score) for score in side]) for side in pair) for pair in pairs]
 
 
-def _two_policies() -> tuple[pd.Series, pd.Series, float, float]:
-    """Scenarios differ much and the policies little. With them, the paired and the unpaired standard error."""
-    generator = np.random.default_rng(0)
-    reset = pd.Series(generator.uniform(0.4, 1, N))
-    full = reset - generator.uniform(0.1, 0.4, N)
-    return full, reset, (full - reset).sem(), float(np.hypot(full.sem(), reset.sem()))
-
-
-def _paired_interval(attempt: Callable[..., Any]) -> str:
-    full, reset, paired, unpaired = _two_policies()
-    mistake = "it is too wide, as if Full and Reset were resampled apart. Subtract first, and resample the differences."
-    return _interval(attempt(full, reset, np.random.default_rng(0)), (full - reset).mean(), paired, {mistake: unpaired})
-
-
-def _unpaired_interval(attempt: Callable[..., Any]) -> str:
-    full, reset, paired, unpaired = _two_policies()
-    mistake = "it is still paired. Draw the scenarios for Full, and then draw again for Reset."
-    return _interval(attempt(full, reset, np.random.default_rng(0)), (full - reset).mean(), unpaired, {mistake: paired})
-
-
-def _interval_over_doses(attempt: Callable[..., Any]) -> str:
-    full, reset, *_ = _two_policies()
-    delta = pd.DataFrame({dose: full - reset - dose / 1000 for dose in (1, 2, 4, 8, 16, 32)})
-    mistakes = {
-        "it is too narrow, as if every cell were a new scenario. Resample whole rows.": delta.stack().sem(),
-        "it resamples the doses, which we chose. It is the scenarios that were drawn.": delta.mean().sem() * 0.9,
-    }
-    return _interval(
-        attempt(delta, np.random.default_rng(0)), delta.mean(axis=None), delta.mean(axis=1).sem(), mistakes
+def _net_effect() -> Exercise:
+    return Exercise(
+        "one number. Take the mean over the scenarios",
+        _is_number,
+        _scores(("00101", "11011"), ("11100", "00101"), ("0001", "1110")),
+        lambda full, reset: (full - reset).mean(),
+        {
+            "the sign is reversed. A harm is negative: Full minus Reset.": lambda full, reset: (reset - full).mean(),
+            "that is a sum, not a mean.": lambda full, reset: (full - reset).sum(),
+            "that is the median. Δ is the mean.": lambda full, reset: (full - reset).median(),
+            "gains must offset losses, so keep the signs.": lambda full, reset: -(full - reset).abs().mean(),
+        },
     )
 
 
-def _band(attempt: Callable[..., Any]) -> str:
-    noise = np.random.default_rng(0).normal(0, 0.5, (N, 4))
-    cases = [
-        ([0.1, -0.3, 0, 0.1], ["b"], "it misses a model that is clearly below zero and below both its neighbors."),
-        ([-0.3, 0, 0.1, 0.2], [], "a model at the end of the ladder has one neighbor, and cannot be a band."),
-        ([0.5, 0.2, 0.5, 0.5], [], "a dip that stays above zero is a smaller gain, and no harm."),
-        ([0.1, -0.2, -0.4, -0.6], [], "harm that grows up the ladder is no band. Compare with both neighbors."),
-        ([-0.6, -0.4, -0.2, 0.1], [], "harm that fades up the ladder is no band. Compare with both neighbors."),
-        ([0, -0.02, 0, 0], [], "a dip of 0.02 is noise here. Look at the upper limits, and not at the means."),
+def _around(middle: float, error: float, below: float = Z, above: float = Z) -> tuple[float, float]:
+    return middle - below * error, middle + above * error
+
+
+def _interval(
+    cases: Sequence[tuple[Any, ...]], mean: Method, error: Method, wrong_errors: dict[str, Method]
+) -> Exercise:
+    def method(error: Method = error, sign: int = 1, below: float = Z, above: float = Z) -> Method:
+        return lambda *case: _around(sign * mean(*case), error(*case), below, above)
+
+    def same(found: Any, wanted: tuple[float, float]) -> bool:
+        """To within what a thousand resamples can tell."""
+        return bool(np.allclose(list(found), wanted, rtol=0, atol=1e-9 + 0.055 * abs(wanted[1] - wanted[0])))
+
+    mistakes = {cause: method(its) for cause, its in wrong_errors.items()} | {
+        "it has no width. Resample with replacement, or every resample is the same.": method(below=0, above=0),
+        "the limits are swapped. Give the lower one first.": method(below=-Z, above=-Z),
+        "the sign is reversed. A harm is negative: Full minus Reset.": method(sign=-1),
+        "that is a 90% interval. Leave 2.5% out on each side.": method(below=1.645, above=1.645),
+        "the upper limit leaves out 5%. Leave 2.5% out on each side.": method(above=1.645),
+    }
+    return Exercise("two numbers, the lower limit and the upper", _is_pair, cases, method(), mistakes, same, True)
+
+
+def _two_policies() -> list[tuple[pd.Series, pd.Series]]:
+    """Scenarios differ much and the policies little, so pairing matters."""
+    rng, cases = np.random.default_rng(0), []
+    for size, effect, noise in ((N, -0.25, 0.08), (200, 0.1, 0.05), (300, -0.05, 0.1)):
+        reset = pd.Series(rng.normal(0.5, 0.2, size))
+        cases.append((reset + rng.normal(effect, noise, size), reset))
+    return cases
+
+
+def _delta(full: pd.Series, reset: pd.Series) -> Any:
+    return (full - reset).mean()
+
+
+def _paired(full: pd.Series, reset: pd.Series) -> Any:
+    return (full - reset).sem()
+
+
+def _apart(full: pd.Series, reset: pd.Series) -> Any:
+    return np.hypot(full.sem(), reset.sem())
+
+
+def _paired_interval() -> Exercise:
+    wrong: dict[str, Method] = {
+        "Full and Reset were resampled apart. Subtract first, and resample the differences.": _apart,
+        "that is the spread of the scenarios. Take each resample's mean first.": lambda a, b: (a - b).std(),
+    }
+    return _interval(_two_policies(), _delta, _paired, wrong)
+
+
+def _unpaired_interval() -> Exercise:
+    wrong: dict[str, Method] = {
+        "it is still paired. Draw the scenarios for Full, and then draw again for Reset.": _paired,
+        "it resamples only one of the two. The other is uncertain too.": lambda full, _: full.sem(),
+    }
+    return _interval(_two_policies(), _delta, _apart, wrong)
+
+
+def _interval_over_doses() -> Exercise:
+    rng, doses, cases = np.random.default_rng(0), np.array([1, 2, 4, 8, 16, 32]), []
+    for shared, own in ((0.3, 0.05), (0.1, 0.4)):  # what a scenario's doses have in common, and what they do not
+        scores = rng.normal(0, shared, (N, 1)) + rng.normal(0, own, (N, 6)) - doses / 100
+        cases.append((pd.DataFrame(scores, columns=doses),))
+    wrong: dict[str, Method] = {
+        "it is too narrow, as if every cell were a new scenario. Resample whole rows.": lambda table: (
+            table.stack().sem()
+        ),
+        "it averages the doses' intervals. Average each row first.": lambda table: table.sem().mean(),
+    }
+    return _interval(cases, lambda table: table.mean(axis=None), lambda table: table.mean(axis=1).sem(), wrong)
+
+
+def _band() -> Exercise:
+    def band(table: pd.DataFrame, z: Sequence[float | None] = (Z, Z, Z), places: slice = slice(1, -1)) -> list[str]:
+        """`z` is for the test against zero, the weaker neighbor and the stronger. None leaves one out."""
+
+        def dips(i: int) -> bool:
+            rivals = [0, *(table.iloc[:, j] if 0 <= j < table.shape[1] else None for j in (i - 1, i + 1))]
+            gaps = ((table.iloc[:, i] - b, by) for b, by in zip(rivals, z, strict=True) if b is not None)
+            return all(by is None or gap.mean() + by * gap.sem() < 0 for gap, by in gaps)
+
+        return [table.columns[i] for i in range(table.shape[1])[places] if dips(i)]
+
+    ladders = [
+        [0.1, -0.3, 0, 0.1],
+        [0.1, 0, -0.3, 0.1],
+        [0.1, -0.3, 0.1, -0.3, 0.1],
+        [0.5, 0.2, 0.5, 0.5],
+        [0.1, -0.2, -0.4, -0.6],
+        [-0.6, -0.4, -0.2, 0.1],
+        [0.3, -0.02, 0.3, 0.3],
+        [-0.2, -0.22, 0.1, 0.1],
+        [0.1, -0.22, -0.2, 0.1],
     ]
-    for means, expected, mistake in cases:
-        found = attempt(
-            pd.DataFrame(noise - noise.mean(axis=0) + means, columns=list("abcd")), np.random.default_rng(0)
-        )
-        if not isinstance(found, list):
-            return "it should give a list of the models' names, which may be empty."
-        if found != expected:
-            return mistake
-    return ""
-
-
-def _scenarios_needed(attempt: Callable[..., Any]) -> str:
-    found = attempt(0.6, 0.1)
-    known = {
-        282.6: "",
-        138.3: "that many find the effect only half of the time. Add the quantile for the power, 0.84.",
-        222.6: "that is for a one-sided test. Our intervals leave 2.5% on each side, so use 1.96.",
-        565.1: "that is for two separate groups. The pairing is already in the spread of the differences.",
-        16.8: "the standard error falls with the square root of n, so square it.",
+    noise = pd.DataFrame(np.random.default_rng(0).normal(0, 0.5, (N, 5)), columns=list("abcde"))
+    variants: dict[str, dict[str, Any]] = {
+        "a dip that stays above zero is a smaller gain, and no harm.": {"z": (None, Z, Z)},
+        "harm that fades up the ladder is no band. Compare with both neighbors.": {"z": (Z, None, Z)},
+        "harm that grows up the ladder is no band. Compare with both neighbors.": {"z": (Z, Z, None)},
+        "it compares the neighbors by their means, where a small gap may be noise.": {"z": (Z, 0, 0)},
+        "it goes by the means, where a small dip may be noise. Look at the upper limits.": {"z": (0, 0, 0)},
+        "it tests only the second model. Any but the two at the ends may be the one.": {"places": slice(1, 2)},
+        "a model at the end of the ladder has one neighbor, and cannot be a band.": {"places": slice(None)},
     }
-    default = f"it gave {found:.0f} for a spread of 0.6 and an effect of 0.1. Set the effect to 2.8 standard errors."
-    return next((cause for n, cause in known.items() if abs(found - n) < 1.5), default)
-
-
-CHECKS = {
-    its.__name__.removeprefix("_"): its
-    for its in (
-        _accuracy,
-        _net_effect,
-        _paired_interval,
-        _unpaired_interval,
-        _interval_over_doses,
-        _band,
-        _scenarios_needed,
+    return Exercise(
+        "a list of the models' names, which may be empty",
+        lambda found: isinstance(found, list),
+        [((noise - noise.mean()).iloc[:, : len(means)] + means,) for means in ladders],
+        band,
+        {cause: partial(band, **options) for cause, options in variants.items()},
+        lambda found, wanted: set(found) == set(wanted),
+        draws=True,
     )
-}
+
+
+def _scenarios_needed() -> Exercise:
+    def needed(z: float, power: int = 2) -> Method:
+        return lambda spread, effect: (z * spread / effect) ** power
+
+    return Exercise(
+        "one number",
+        _is_number,
+        [(0.6, 0.1), (0.3, 0.02), (0.5, 0.2)],
+        needed(2.8),
+        {
+            "that many find the effect only half of the time. Add the quantile for the power, 0.84.": needed(Z),
+            "that is for a one-sided test. Our intervals leave 2.5% on each side, so use 1.96.": needed(2.485),
+            "that is for two separate groups. The pairing is already in the spread.": needed(2.8 * 2**0.5),
+            "the standard error falls with the square root of n, so square it.": needed(2.8, 1),
+        },
+        lambda found, wanted: bool(abs(found - wanted) < 1.1 + wanted / 500),
+    )
+
+
+def _break_and_rescue() -> Exercise:
+    def rates(full: pd.Series, reset: pd.Series) -> tuple[float, float]:
+        return 1 - full[reset == 1].mean(), full[reset == 0].mean()
+
+    return Exercise(
+        "two numbers, b and then r",
+        _is_pair,
+        _scores(("00011000", "11110000"), ("1101110", "1111000"), ("010011", "111110")),
+        rates,
+        {
+            "the two are swapped. Give b first.": lambda full, reset: rates(full, reset)[::-1],
+            "b is the share of right answers that are lost, and not of those that are kept.": lambda full, reset: (
+                1 - rates(full, reset)[0],
+                rates(full, reset)[1],
+            ),
+            "those are shares of all scenarios. Divide each by the scenarios that it could happen to.": lambda a, b: (
+                (a < b).mean(),
+                (a > b).mean(),
+            ),
+        },
+    )
+
+
+_ALL = _accuracy, _net_effect, _paired_interval, _unpaired_interval, _interval_over_doses, _band
+CHECKS = {its.__name__.removeprefix("_"): its for its in (*_ALL, _scenarios_needed, _break_and_rescue)}

@@ -31,12 +31,14 @@ test: .venv/.everything
 
 bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machine.
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.parts
+	$(BIN)/python -m benchmarks.harness
 	$(BIN)/python -m benchmarks.forms
 	$(BIN)/python -m benchmarks.memory SmolLM2-1.7B
 	$(BIN)/python -m benchmarks.memory SmolLM3-3B
 	$(BIN)/python -m benchmarks.scaling
 
-setup: .venv/.lab
+setup: .venv/.everything .venv/.lab
 
 # Rooted here and not in notebooks/, or their links to the docs would be dead.
 lab: .venv/.lab
@@ -54,6 +56,6 @@ $(BIN)/python:
 	$(INSTALL) '.[generate,endpoint,cluster,frameworks,test]'
 	@touch $@ .venv/.analysis
 
-.venv/.lab: .venv/.everything
+.venv/.lab: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[lab]'
-	@touch $@
+	@touch $@ .venv/.analysis

@@ -19,6 +19,10 @@ class NotMeasured(Incomplete):
     """None of them is."""
 
 
+class Gated(DangerbandError):
+    """The hub does not let this user have the model."""
+
+
 class NoVerdict(DangerbandError):
     """Too many replies are not answers."""
 

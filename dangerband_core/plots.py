@@ -119,6 +119,8 @@ def curves(
     grid.map_dataframe(draw).set_titles(title or None, col_template="{col_name}").set_axis_labels(*labels)
     for ax in grid.axes.flat if zero is not None else ():
         ax.axhline(zero, color="0.5", linestyle="--", linewidth=0.8)
+    if not (grid.col_names or grid.row_names):
+        grid.set(title=title)
     if pd.api.types.is_integer_dtype(grid.data[x]):
         dose_axis(grid, x)
     label_lines(grid)

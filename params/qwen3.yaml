@@ -15,6 +15,7 @@ levels: {aggregation: hard, counting: hard}
 calibration_n: 40
 
 experiments:
+  # The paper's. Llama is gated, and only G8 waits for it.
   core:
     models: [Qwen3-0.6B, Qwen3-1.7B, Qwen3-4B, Qwen3-8B, Qwen3-14B]
     n: 150
@@ -23,11 +24,6 @@ experiments:
   task_selection:
     tasks: [scheduling, best_deal, signed_balance, budget_breach]
     n: 80
-
-  decoding:
-    n: 150
-    doses: [32]
-    arms: {closed: {decoding: closed}, free: {decoding: free}}
 
   external:
     # Half of the scenarios are MuSiQue's, and half of those have two hops.
@@ -119,6 +115,12 @@ experiments:
       own_parent: {parent: self, doses: [1, 2, 4, 8, 16, 32]}
       strong_parent: {parent: Qwen3-8B, doses: [1, 8, 32]}
       brief: {parent: self, parent_note: brief, doses: [1]}
+
+  # Ours from here on. The paper has none of these.
+  decoding:
+    n: 150
+    doses: [32]
+    arms: {closed: {decoding: closed}, free: {decoding: free}}
 
   wording:
     n: 150

@@ -169,7 +169,7 @@ def test_a_figure_that_fails_to_save_leaves_the_old_file(copy, monkeypatch):
 
 def test_another_n_says_where_it_wrote(copy, session):
     Run("g7_position", n=20).conclude({})
-    assert "its files are in explored/n-20/confirm/g7_position" in session.said[0]
+    assert "its files are in explored/n-20/confirm/g7_position" in session.said[-1]
 
 
 def test_a_name_that_no_font_spells_gives_no_warning(session, tmp_path, recwarn):

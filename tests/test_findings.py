@@ -67,8 +67,8 @@ def test_a_page_answers_to_the_notebook_that_it_links_to(tmp_path):
 def test_a_wrong_number_fails_reproduce(dangerband, tmp_path):
     lay_out(tmp_path, {})
     path = tmp_path / "notebooks/11_g7_position.ipynb"
-    path.write_text(path.read_text().replace("is worth 0.41", "is worth 0.14"))
-    assert "the finding says 0.14" in dangerband("reproduce", "g7_position", "--into", tmp_path, fails=True)
+    path.write_text(path.read_text().replace("is worth 0.41", "is worth 0.77"))
+    assert "the finding says 0.77" in dangerband("reproduce", "g7_position", "--into", tmp_path, fails=True)
 
 
 @pytest.mark.parametrize(("parameters", "said"), [({}, 0), ({"n": 5}, 1), ({"study": "smollm"}, 1)])

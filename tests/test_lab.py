@@ -28,8 +28,8 @@ def test_a_notebooks_links_open_in_jupyterlab(tmp_path):
             page = browser.new_page(viewport={"width": 1200, "height": 12000})  # so that every cell is drawn
             page.set_default_timeout(120_000)
             page.goto(url)
-            page.get_by_role("link", name="Departures").click()
-            page.locator(".jp-MarkdownViewer h1", has_text="Departures").wait_for()
+            page.get_by_role("link", name="Every test").click()
+            page.locator(".jp-MarkdownViewer h1", has_text="Every test").wait_for()
             page.locator(".lm-TabBar-tabLabel", has_text="00_start_here").last.click()
             page.locator(".jp-OutputArea a", has_text="Claim 2").first.click()
             page.locator(".jp-Notebook h1", has_text="Claim 2").wait_for()

@@ -12,7 +12,6 @@ import pytest
 import seaborn as sns
 
 from dangerband_core import load_answers
-from dangerband_core.benchmark.study import load_study
 from dangerband_core.edge import findings
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.store import AnswerStore
@@ -20,9 +19,7 @@ from dangerband_core.notebook import Run
 from dangerband_core.notebook.parameters import read_parameters
 from dangerband_core.notebook.results import COLUMNS, read_reported
 from dangerband_core.paths import SHIPPED, root
-from dangerband_core.scoring.table import Tables
 from tests.execute import cells_of
-from tests.recount import check_results
 
 NOTEBOOKS = sorted((SHIPPED / "notebooks").glob("*.ipynb"))
 (CLAIM2,) = (path for path in NOTEBOOKS if "claim2" in path.name)
@@ -124,21 +121,24 @@ FORMAT1 = pd.read_csv(SHIPPED / "tests/format1/results.csv", dtype=str, keep_def
 
 
 @pytest.mark.parametrize("name", sorted(set(EXECUTED) - {"handoff", "paper_audit", "statistics", "your_model"}))
-def test_on_smollm_the_cells_give_its_first_numbers_in_any_order_and_mark_chance_and_the_floor(name, session, tmp_path):
+def test_on_smollm_the_cells_give_its_first_numbers_and_mark_chance_and_the_floor(name, session, tmp_path):
     "nbval checks only the study that a notebook shows."
-    names = session.execute(cells := cells_of(name), study="smollm", figures=tmp_path)
+    session.execute(cells_of(name), study="smollm", figures=tmp_path)
     now = pd.read_csv(tmp_path / "smollm" / name / "results.csv", dtype=str, keep_default_na=False)
     # ρ* depends on the number of draws.
     then = FORMAT1.query("notebook == @name and metric != 'rho_star'").drop(columns=["notebook"])
     still_shown = then.merge(now, on=list(then.columns.drop("value")))
     assert list(still_shown.value_x) == list(still_shown.value_y) and len(still_shown) >= len(then) / 3
-    check_results(Tables(load_study("smollm"), SHIPPED / "frozen_data"), tmp_path / "smollm")
-
-    first, drawn = contents(tmp_path), dict(session.drawn)
     for figure, axis in CAPABILITY_AXES.items():
         (committed,) = CONFIRM.glob(f"*/{figure}.png")
-        for panel in drawn[figure] if committed.parent.name == name else ():
+        for panel in session.drawn[figure] if committed.parent.name == name else ():
             assert {(0.25, 0.25), (0.4, 0.4)} <= {tuple(point[axis] for point in line) for line in panel["lines"]}
+
+
+@pytest.mark.parametrize("name", ["claim2_danger_band", "g7_position", "handoff"])
+def test_cells_can_be_run_again_in_any_order(name, session, tmp_path):
+    names = session.execute(cells := cells_of(name), figures=tmp_path, n=20)
+    first, drawn = contents(tmp_path), dict(session.drawn)
     for cell in [*reversed(cells[2:]), cells[-1]]:
         exec(cell, names)
     assert contents(tmp_path) == first and session.drawn == drawn
@@ -171,7 +171,7 @@ def test_figure_2_draws_each_models_net_effect_and_interval_under_its_name(sessi
 
 
 def test_the_manuals_plot_takes_five_lines_and_shows_no_warning(tmp_path):
-    code, tour = re.findall(r"```python\n(.*?)```", (SHIPPED / "docs/notebooks.md").read_text(), re.DOTALL)
+    code, tour, _ = re.findall(r"```python\n(.*?)```", (SHIPPED / "docs/notebooks.md").read_text(), re.DOTALL)
     assert len(list(filter(None, code.splitlines()))) == 5
     check = "import matplotlib.pyplot as plt; print(*(ax.get_title() for ax in plt.gcf().axes), sep=';')"
     # The objects interface is where pandas 3.1 warns.

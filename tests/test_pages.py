@@ -38,9 +38,9 @@ def test_the_readme_is_short_and_its_scoreboard_whole():
 def test_a_claim_of_no_harm_is_shown_by_the_number_that_was_tested():
     shown = pd.read_csv(FIGURES / "start_here/claims.csv", index_col="notebook").loc["G3"]
     answers = load_answers("confirm", "g3")
-    answers = answers[answers.policy != "selective"]
+    answers = answers.query("policy != 'selective' and arm == '2hop'")
     accuracy = (answers.outcome == "correct").groupby([answers.dose, answers.model]).mean().unstack()
-    assert float(shown.measured.split()[0]) == pytest.approx((accuracy - accuracy.loc[0]).min(axis=None), abs=0.0051)
+    assert float(shown.measured.split()[0]) == pytest.approx((accuracy.loc[32] - accuracy.loc[0]).min(), abs=0.0051)
     assert shown.n == answers.scenario_id.nunique()
 
 

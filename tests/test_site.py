@@ -8,19 +8,21 @@ import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from filelock import FileLock
+from playwright.sync_api import expect
 from scipy.special import softmax
 
+from dangerband_core import load_answers
 from dangerband_core.paths import SHIPPED
 from tests.chromium import chromium
 
 COMMAND = Path(sys.executable).with_name("dangerband")
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
-PROBE = SHIPPED / "frozen_data" / "probe"
 CLAIM2 = "02_claim2_danger_band.html"
 ROWS = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
 
@@ -93,7 +95,7 @@ def test_every_table_figure_and_notebook_can_be_downloaded(site, pages, page):
     offered = {unquote(link["href"]) for soup in pages.values() for link in soup.select("a[download]")}
     for notebook in SHIPPED.glob("notebooks/*.ipynb"):
         outputs = [output for cell in json.loads(notebook.read_text())["cells"] for output in cell.get("outputs", [])]
-        wanted = [notebook.relative_to(SHIPPED)]
+        wanted = []
         for output in outputs:
             data, name = output.get("data", {}), output.get("metadata", {}).get("dangerband")
             wanted += [f"{name}.pdf"] * ("image/png" in data)
@@ -101,9 +103,33 @@ def test_every_table_figure_and_notebook_can_be_downloaded(site, pages, page):
         for file in wanted:
             assert f"files/{file}" in offered and (site / "files" / file).read_bytes() == (SHIPPED / file).read_bytes()
     page.goto((site / CLAIM2).as_uri())
-    with page.expect_download() as download:
-        page.locator("a[download][href$='table1.csv']").click()
-    assert download.value.suggested_filename == "table1.csv"
+    for link, file in {
+        "[href$='table1.csv']": "figures/confirm/claim2_danger_band/table1.csv",
+        "[href$='results.csv']": "figures/confirm/claim2_danger_band/results.csv",
+        "[download$='.ipynb']": "notebooks/02_claim2_danger_band.ipynb",
+    }.items():
+        with page.expect_download() as download:
+            page.locator(f"a[download]{link}").click()
+        assert download.value.suggested_filename == Path(file).name
+        assert Path(download.value.path()).read_bytes() == (SHIPPED / file).read_bytes()
+    assert (
+        "files/confirm.zip" in offered and "confirm/answers.parquet" in ZipFile(site / "files/confirm.zip").namelist()
+    )
+
+
+def test_on_a_phone_a_result_is_in_view_with_its_rows_name(site, page):
+    page.set_viewport_size(PHONE)
+    page.goto((site / CLAIM2).as_uri())
+    row = page.locator("table:has(caption:has-text('Table 1')) tr", has_text="SmolLM2-1.7B")
+    row.scroll_into_view_if_needed()
+    for cell in (row.locator("[data-title=model]"), row.locator("[data-title='Δ(32)']")):
+        expect(cell).to_be_in_viewport(ratio=1)
+
+
+def test_the_contents_have_the_tours_groups(site, pages):
+    captions = [caption.text for caption in pages[site / CLAIM2].select(".bd-sidebar-primary .caption-text")]
+    assert captions == ["The paper", "Beyond the paper", "Use and teaching", "Manual"]
+    assert "Next: " not in pages[site / CLAIM2].select_one("article").text
 
 
 def test_no_page_overflows_a_phone_and_no_table_is_cut_off_on_a_desktop(site, page):
@@ -121,6 +147,9 @@ def test_no_page_overflows_a_phone_and_no_table_is_cut_off_on_a_desktop(site, pa
 def test_search_finds_a_term_and_code_unfolds(site, page):
     page.goto(f"{(site / 'search.html').as_uri()}?q=Bonferroni")
     page.locator("#search-results a[href^='protocol.html']").first.wait_for()
+    for query, own in {"Claim 2": CLAIM2, "Table 1": CLAIM2, "MuSiQue": "data.html"}.items():
+        page.goto(f"{(site / 'search.html').as_uri()}?q={query}")
+        assert page.locator(".heading-found a").first.get_attribute("href").startswith(own)
     page.goto((site / CLAIM2).as_uri())
     code = page.locator("details", has_text="import pandas").first
     assert not code.locator("pre").is_visible()
@@ -136,6 +165,8 @@ def test_a_number_leads_to_the_answers_that_export_gives(site, page, dangerband)
     number.click()
     drawn(page)
     page.get_by_role("button", name="Show all").click()
+    page.wait_for_url("**all=1")
+    drawn(page)
     answers = exported(dangerband, "--study", study, "--experiment", "core", "--model", "SmolLM2-360M")
     answers = answers[(answers.policy == "reset") | (answers.dose == 16)]
     answers["handoff"] = answers.policy.map({"reset": "Reset", "full": "Full, dose 16"})
@@ -151,7 +182,7 @@ def test_a_number_leads_to_the_answers_that_export_gives(site, page, dangerband)
     assert page.inner_text("#count") == f"{(answers.outcome == 'stale').sum():,} of {len(answers):,} answers"
 
 
-def test_every_kind_of_number_has_its_answers(site, pages, page):
+def test_a_linked_number_opens_with_arithmetic_that_gives_it(site, pages, page):
     links = {}
     for soup in pages.values():
         for link in soup.select("a.measured"):
@@ -160,15 +191,21 @@ def test_every_kind_of_number_has_its_answers(site, pages, page):
     assert {"claims", "every_test", "scoreboard", "ladder", "table1"} < {name.split("/")[-1] for name in links}
     for _, states in sorted(links.items()):
         state = random.Random(0).choice(states)
-        saved = json.loads(
-            (SHIPPED / "figures" / "{}/{}/answers/{}.json".format(*state["table"].split("/"))).read_text()
-        )
-        groups = saved["numbers"][state["cell"]]
         open_view(page, site, **state)
-        totals = page.eval_on_selector_all("#totals tbody tr", ROWS)
-        assert len(totals) == len({tuple(group[:-1]) for group in groups}), state
-        scenarios = sum(len(saved["samples"][group[-1]]) for group in groups)
-        assert scenarios <= sum(int(line[-5].replace(",", "")) for line in totals) <= 6 * scenarios, state
+        clicked, total = (page.inner_text(part).replace("−", "-") for part in ("#browser > p > strong", "#total"))
+        assert float(total) == pytest.approx(float(clicked.split()[0]), abs=0.0056), state
+    assert "confirm/claim2_danger_band/local_minimum" in links
+    assert not {"confirm/dose_law/start_and_slope", "confirm/claim2_danger_band/unforced_by_task"} & set(links)
+
+
+def test_a_scenario_is_shown_at_every_dose_for_every_model_and_a_broken_link_says_so(site, page, dangerband):
+    view = {"source": "confirm/core", "experiment": "core", "scenario": "counting-hard-v2-001", "rotation": 0}
+    open_view(page, site, **view)
+    answers = load_answers("confirm", "core").query("scenario_id == @view['scenario']")
+    expected = [list(rows.choice) for _, rows in answers.groupby(["policy", "dose"], sort=False)]
+    assert [row[1:] for row in page.eval_on_selector_all("#doses tbody tr", ROWS)] == expected
+    open_view(page, site, **view, condition=3)
+    assert "not asked at that dose" in page.get_by_role("alert").inner_text()
 
 
 @pytest.mark.parametrize(
@@ -221,8 +258,9 @@ def test_stored_text_is_never_markup(site, page, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
 def test_the_latex_tables_compile(tmp_path):
-    tables = "\n\\clearpage\n".join(path.read_text() for path in sorted(SHIPPED.glob("figures/*/*/*.tex")))
-    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    tables = "\n\\clearpage\n".join(path.read_text() for path in sorted(SHIPPED.glob("figures/confirm/*/*.tex")))
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\parindent0pt\begin{document}"
     (tmp_path / "all.tex").write_text(f"{preamble}\n{tables}\n\\end{{document}}\n")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all.tex"], cwd=tmp_path, capture_output=True)
     assert tables.count("toprule") > 50 and done.returncode == 0, re.findall(rb"\n! .*", done.stdout)
+    assert b"Overfull \\hbox" not in done.stdout

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from dangerband_core.benchmark.conditions import Condition, Handoff, Policy
 from dangerband_core.records import Name, Record
@@ -47,7 +47,7 @@ class Model(Record):
         return Path(self.name).name.removesuffix("-Instruct")
 
 
-def locate(models: Any, info: ValidationInfo) -> Any:
+def locate(models: Any, beside: str | Path) -> Any:
     """A bare name is a model too. A folder is found from the study's file, wherever the reader stands."""
     if not isinstance(models, list):
         return models
@@ -59,7 +59,7 @@ def locate(models: Any, info: ValidationInfo) -> Any:
             and isinstance(name, str)
             and "endpoint" not in model
             and len(name) < 256
-            and (folder := Path(info.context or "", os.path.expanduser(name))).is_dir()
+            and (folder := Path(beside, os.path.expanduser(name))).is_dir()
         ):
             model["name"] = os.path.abspath(folder)
     return models

@@ -1,6 +1,10 @@
-"""A user's own tasks: scenarios with the paper's fields (App. A), read from a file."""
+"""A user's own tasks: scenarios with the paper's fields (App. A), read from a file or made by a function."""
 
+import os
+import pkgutil
+import random
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -134,6 +138,31 @@ def _cause(error: ValidationError) -> str:
     }.get(fault["type"], f"{field} {fault['msg'].removeprefix('Value error, ')}".strip())
 
 
+def _scenario(row: _Row, task: str) -> Scenario:
+    # One stratum: a domain with a single scenario would be resampled as if it were certain.
+    ours = {"domain": task, "kind": row.domain, "answer_stem": row.answer_stem or "The answer is"}
+    return Scenario(**row.model_dump() | ours)
+
+
+def is_function(task: str) -> bool:
+    return bool(re.fullmatch(r"[\w.]+:\w+", task))
+
+
+def generated(task: str, scenario_id: str, beside: Path) -> Scenario:
+    """Calls a user's MODULE:FUNCTION, with a generator that only the scenario's id seeds."""
+    sys.path += [folder for folder in (str(beside.absolute()), os.getcwd()) if folder not in sys.path]
+    try:
+        fields = pkgutil.resolve_name(task)(random.Random(scenario_id))
+    except Exception as error:  # it is the user's code
+        raise DangerbandError(f"The task {task} failed: {type(error).__name__}: {error}") from error
+    if not isinstance(fields, dict):
+        raise DangerbandError(f"The task {task} must return a dict with the fields of a task file.")
+    try:
+        return _scenario(_Row.model_validate(fields | {"id": scenario_id}), task)
+    except ValidationError as error:
+        raise DangerbandError(f"The task {task} made a bad scenario, {scenario_id}: {_cause(error)}.") from None
+
+
 def read_tasks(path: Path) -> tuple[Scenario, ...]:
     if not path.is_file():
         raise DangerbandError(f"No task file {path}.")
@@ -148,9 +177,7 @@ def read_tasks(path: Path) -> tuple[Scenario, ...]:
         if len(scenarios) == MAX_SCENARIOS:
             raise DangerbandError(f"{path}, line {line}: more scenarios than the limit of {MAX_SCENARIOS:,}.")
         lines[row.id] = line
-        # One stratum: a domain with a single scenario would be resampled as if it were certain.
-        ours = {"domain": OWN, "kind": row.domain, "answer_stem": row.answer_stem or "The answer is"}
-        scenarios.append(Scenario(**row.model_dump() | ours))
+        scenarios.append(_scenario(row, OWN))
     if not scenarios:
         raise DangerbandError(f"{path} holds no scenarios.")
     return tuple(scenarios)

@@ -11,17 +11,19 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from dangerband_core import paths
-from dangerband_core.benchmark.arms import CONTROL, NEIGHBORS, Arm, Count, Model, given, locate, spread_over_arms
+from dangerband_core.benchmark import multihop
+from dangerband_core.benchmark.arms import CONTROL, NEIGHBORS, Arm, Count, Model, locate, spread_over_arms
 from dangerband_core.benchmark.conditions import OWN_FILLERS, Handoff
-from dangerband_core.benchmark.own import OWN, read_tasks
+from dangerband_core.benchmark.own import OWN, is_function, read_tasks
 from dangerband_core.benchmark.prompts import DecodingMode, Form, Phrasing, read_phrasing, shipped_phrasing
 from dangerband_core.benchmark.scenario import DEVELOPMENT, Scenario
+from dangerband_core.benchmark.study_file import find_study, study_fields
 from dangerband_core.benchmark.tasks import LEVELS, PRIMITIVES, TASKS, Slot
 from dangerband_core.errors import DangerbandError, explain
 from dangerband_core.records import Name, Record
-from dangerband_core.userfiles import line_of, read_yaml
+from dangerband_core.userfiles import line_of
 
-Models = Annotated[tuple[Model, ...], BeforeValidator(locate)]
+Models = Annotated[tuple[Model, ...], BeforeValidator(lambda models, info: locate(models, info.context or ""))]
 
 
 class Budgets(Record):
@@ -36,6 +38,8 @@ class Study(Record):
     name: Name
     source: str
     """What to type to name this study."""
+    extends: tuple[Name, ...] = ()
+    """The studies whose scenarios and answers it takes, its parent first."""
     ladder: Annotated[Models, Field(min_length=1)]
     """Weakest first."""
     other_models: Models = ()
@@ -155,15 +159,9 @@ class Study(Record):
 
 def load_study(source: str | Path) -> Study:
     """Read a study, given by its name in `params/` or as a YAML file."""
-    shipped = {path.stem: path for path in sorted((paths.root() / "params").glob("*.yaml"))}
-    path = shipped.get(str(source), Path(os.path.expanduser(source)))
-    if not path.is_file():
-        raise DangerbandError(f"No study {str(source)!r}. Give a YAML file or one of: {', '.join(shipped)}.")
-    if not isinstance(fields := read_yaml(path), dict):
-        raise DangerbandError(f"{path}: a study is a mapping with a ladder, levels and experiments.")
-    name = paths.safe_name(path.stem).strip(".-")
+    path = find_study(source)
     try:
-        return Study.model_validate({"name": name, **given(fields), "source": str(source)}, context=path.parent)
+        return Study.model_validate({**study_fields(path), "source": str(source)}, context=path.parent)
     except ValidationError as error:
         # A rule about several fields has no place of its own, and begins its message with one.
         field = error.errors()[0]["loc"] or tuple(explain(error).partition(":")[0].split("."))
@@ -182,7 +180,7 @@ def check_study(study: Study) -> None:
     if "calibration" in study.experiments:
         raise ValueError("experiments: 'calibration' is the name of `dangerband calibrate`'s own")
     tasks = {task for arms in study.experiments.values() for arm in arms.values() for task in arm.tasks}
-    if study.task_file and not tasks & {OWN, f"{OWN}/default"}:
+    if study.task_file and not study.extends and not tasks & {OWN, f"{OWN}/default"}:
         raise ValueError(f"task_file: no experiment uses it. Give one `tasks: [{OWN}]`")
     _check_names("templates", "template", study.templates, study.phrasing.templates)
     if (study.form, study.decoding) == ("cloze", "free"):
@@ -217,6 +215,8 @@ def _check_names(where: str, kind: str, names: Iterable[str], known: Collection[
 
 
 def _check_levels(where: str, task: str, levels: list[str]) -> None:
+    if is_function(task) and levels == ["default"]:
+        return
     _check_names(where, "task", [task], LEVELS)
     for level in levels:
         if level not in LEVELS[task]:
@@ -241,7 +241,7 @@ def _check_handoff(where: str, arm: Arm) -> None:
         raise ValueError(f"{where}: a route has its own order of turns, and takes no position, useful or thinking")
     if arm.readout != "stem" and (arm.route or arm.task_names != {"counting"}):
         raise ValueError(f"{where}: the readout {arm.readout} is for counting alone, with no route")
-    if (arm.thinking or arm.curator != "none") and arm.task_names - {*TASKS, OWN}:
+    if (arm.thinking or arm.curator != "none") and arm.task_names & multihop.LEVELS.keys():
         raise ValueError(f"{where}: MuSiQue and HotpotQA take no thinking and no curator, as their text is not stored")
 
 

@@ -67,11 +67,11 @@ Hotpotqa = Annotated[
 ]
 
 
-def _archive(study: str, data: Path | None, download: bool = False, **files: Path | None) -> "Archive":
+def _archive(study: str, data: Path | None, running: bool = False, **files: Path | None) -> "Archive":
     from dangerband_core.benchmark.study import load_study
     from dangerband_core.generation.archive import Archive
 
-    return Archive(load_study(study), data_folder(data), files, download)
+    return Archive(load_study(study), data_folder(data), files, running)
 
 
 @app.command()
@@ -80,11 +80,12 @@ def reproduce(
     study: Annotated[str | None, typer.Option(help="A name or a YAML file. By default, the folder's own.")] = None,
     into: Annotated[Path | None, typer.Option(help="Lay out a working copy here first.", file_okay=False)] = None,
     data: Data = None,
+    n: Annotated[int | None, typer.Option("--n", min=1, help="Scenarios per arm, after a run with --limit.")] = None,
 ) -> None:
     """Execute the notebooks in place, regenerating their tables and figures."""
     from dangerband_core.edge.reproduce import reproduce
 
-    reproduce(notebooks or [], study, into, data)
+    reproduce(notebooks or [], study, into, data, n)
 
 
 @app.command()
@@ -99,11 +100,16 @@ def run(
     shards: Annotated[int | None, typer.Option(min=1, max=256, help="Jobs that share a model's scenarios.")] = None,
     gpus: Annotated[str | None, typer.Option(help="Local GPUs, such as 0,1,2,3. Each takes a shard.")] = None,
     slurm: Annotated[str | None, typer.Option(help='Submit to Slurm, with options: "gres=gpu:1 mem=64G".')] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the prompts, tokens and weights.")] = False,
 ) -> None:
     """Generate the answers that are missing. Safe to interrupt: the next run resumes."""
     from dangerband_core.edge.studies import run
 
-    archive, cluster = _archive(study, data, download=True, musique=musique, hotpotqa=hotpotqa), None
+    archive, cluster = _archive(study, data, running=True, musique=musique, hotpotqa=hotpotqa), None
+    if dry_run:
+        from dangerband_core.edge.budget import budget
+
+        return budget(archive, experiment or [], model, limit)
     if (shards, gpus, slurm) != (None, None, None):
         from dangerband_core.edge.cluster import Cluster
 
@@ -178,7 +184,8 @@ def verify(
 
 @app.command()
 def export(
-    experiment: Annotated[str, typer.Option(help="The experiment to export.")],
+    experiment: Annotated[str | None, typer.Option(help="Only this experiment. JSON Lines need one.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write a data set into this folder.", file_okay=False)] = None,
     study: StudyOption = DEFAULT_STUDY,
     model: OnlyModel = None,
     prompts: Annotated[bool, typer.Option("--prompts", help="Add the exact text that was tokenized.")] = False,
@@ -186,13 +193,18 @@ def export(
     musique: Musique = None,
     hotpotqa: Hotpotqa = None,
 ) -> None:
-    """Write an experiment's stored answers to standard output, as JSON Lines."""
+    """Write stored answers: an experiment's to standard output as JSON Lines, or with --out a whole data set."""
     from dangerband_core.benchmark.study import load_study
-    from dangerband_core.edge.export import export
+    from dangerband_core.edge.export import export, export_data_set
     from dangerband_core.scoring.table import Tables
 
     tables = Tables(load_study(study), data_folder(data))
-    export(tables, experiment, model, prompts, {"musique": musique, "hotpotqa": hotpotqa})
+    if out:
+        export_data_set(tables, experiment, model, out.expanduser())
+    elif experiment:
+        export(tables, experiment, model, prompts, {"musique": musique, "hotpotqa": hotpotqa})
+    else:
+        raise DangerbandError("Give --experiment for JSON Lines, or --out for a data set.")
 
 
 def main() -> None:

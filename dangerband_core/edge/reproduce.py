@@ -22,11 +22,12 @@ from dangerband_core.scoring.table import Tables
 FRONT_PAGE = "start_here"
 
 
-def reproduce(names: Sequence[str], study: str | None, into: Path | None, data: Path | None) -> None:
+def reproduce(names: Sequence[str], study: str | None, into: Path | None, data: Path | None, n: int | None) -> None:
     root = paths.writable(into.expanduser().resolve() if into else paths.root(), "--into")
     own = parameters_of(root)
     # Notebooks run in their own folder, where a relative path would mean something else.
     parameters = {"data": str(data.expanduser().resolve())} if data else {}
+    parameters |= {"n": str(n)} if n else {}
     if study is None:
         parameters = own | parameters
     else:
@@ -104,9 +105,11 @@ def _rebuild(path: Path, parameters: dict[str, str], target: Path, scratch: Path
     """The notebook is replaced only once it has run to its end. Findings that no longer hold are added to `faults`."""
     sys.stdout.write(f"Executing {path.name}\n")
     before, notebook = path.read_bytes(), _read(path)
-    own = _own_study(notebook)
+    given: dict[str, Any] = dict(item for item in parameters.items() if item != ("study", _own_study(notebook)))
+    if (n := given.pop("n", None)) and re.search(r"(?m)^n = ", "\n".join(_code(notebook)[:1])):
+        given["n"] = int(n)
     with publishing.recorded(path.parent.parent, _folder_names(notebook), _code(notebook)):
-        executed = kernels.execute(notebook, path, dict(i for i in parameters.items() if i != ("study", own)), scratch)
+        executed = kernels.execute(notebook, path, given, scratch)
     if target != path.parent:
         findings.leave_out(executed)
     executed = _without_noise(executed)

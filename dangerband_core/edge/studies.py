@@ -13,7 +13,7 @@ from dangerband_core.benchmark.arms import Arm
 from dangerband_core.benchmark.scenario import Dice, Scenario
 from dangerband_core.benchmark.study import Study
 from dangerband_core.edge.recorder import record_deliveries
-from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured
+from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured, notice
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.backend import connect, reference
 from dangerband_core.generation.frozen import check_hash, check_start, scenario_file, unfrozen
@@ -43,11 +43,14 @@ def run(
     for experiment in chosen:
         record_deliveries(archive, experiment, limit)
     archive = archive.reopened()
-    runner, waiting, generated = Runner(archive, connect, limit), {}, 0
+    runner, waiting, generated = Runner(archive, connect, limit), dict[str, DangerbandError](), 0
     needed = [m for m in models_to_ask(archive, chosen, partial(Arm.planned, limit=limit)) if label in (None, m)]
     if cluster and any(not study.models[m].endpoint for m in needed):
         cluster.check_gpus()
-    runner.check(needed)
+    for gated, refusal in runner.check(needed).items():
+        notice(f"Going on without {gated}. {refusal}")
+        waiting |= {experiment: refusal for experiment in chosen if _involves(study, experiment, gated)}
+    chosen = [experiment for experiment in chosen if experiment not in waiting]
     if cluster:
         generated = cluster.run(archive, chosen, label, limit)
         # The pass below then asks nothing. It finishes the records, and finds what could not be run.
@@ -99,7 +102,8 @@ def calibrate(archive: Archive) -> None:
         raise DangerbandError(f"Study {study.name} has no levels to calibrate.")
     if models := models_to_ask(archive, ["calibration"], Arm.planned):
         writable(archive.data, "--data")
-        (runner := Runner(archive, connect)).check(models)
+        for refusal in (runner := Runner(archive, connect)).check(models).values():
+            raise refusal
         runner.run("calibration")
     answers = (tables := Tables(study, archive.data)).answers("calibration")
     # Levels are compared by the share of right answers, which non-answers would lower.
@@ -128,18 +132,19 @@ Cells = dict[tuple[str, str], dict[Exchange, Scenario]]
 def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
     study, data = archive.study, archive.data
     label = study.label(model) if model else None
-    stores = [AnswerStore(folder) for folder in sorted(data.glob("answers/*/*/")) if is_store(folder)]
+    stores = [
+        AnswerStore(at) for folder in archive.folders for at in sorted(folder.glob("answers/*/*/")) if is_store(at)
+    ]
     if not any(store.answers for store in stores):
         raise DangerbandError(f"{data} holds no answers.")
-    frozen = sorted(
-        {path.with_suffix(".jsonl") for path in data.glob("scenarios/*/*/scenarios.*") if path.suffix != ".partial"}
-    )
+    found = (path for folder in archive.folders for path in folder.glob("scenarios/*/*/scenarios.*"))
+    frozen = sorted({path.with_suffix(".jsonl") for path in found if path.suffix != ".partial"})
     for path in frozen:
         check_hash(path)
     for store in stores:
         for experiment, start in store.manifest.scenarios.items():
-            check_start(data / "scenarios" / experiment / "scenarios.jsonl", start)
-    total = sum(len(store.answers) for store in stores)
+            check_start(store.folder.parents[2] / "scenarios" / experiment / "scenarios.jsonl", start)
+    total, models = sum(len(store.answers) for store in stores), {store.manifest.identity for store in stores}
 
     cells: Cells = defaultdict(dict)
     for experiment in ("calibration", *study.experiments):
@@ -149,7 +154,7 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
             for trial, exchanges in answered(archive, trials(archive, experiment, Arm.planned, so_far=True)):
                 for exchange in exchanges:
                     cells[experiment, exchange.identity.model][exchange] = trial.scenario
-    print(f"Hashes agree: {total:,} answers of {len(stores)} models, and {len(frozen)} scenario files.")
+    print(f"Hashes agree: {total:,} answers of {len(models)} models, and {len(frozen)} scenario files.")
     rebuilt = len({exchange.key for exchange in chain(*cells.values())})
     print(f"{rebuilt:,} of those answers have the key of a prompt that study {study.name} rebuilds.")
     if replay:

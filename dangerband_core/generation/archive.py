@@ -1,13 +1,15 @@
 """A study joined to its data folder: its scenarios, and the store that belongs to each model."""
 
 import hashlib
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from dangerband_core import paths
 from dangerband_core.benchmark.arms import Arm
-from dangerband_core.benchmark.own import OWN
+from dangerband_core.benchmark.own import OWN, generated, is_function
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.benchmark.study import Study
 from dangerband_core.benchmark.tasks import TASKS, make_scenario
@@ -20,15 +22,33 @@ from dangerband_core.records import canonical, sha256
 
 
 class Archive:
-    def __init__(self, study: Study, data: Path, files: Mapping[str, Path | None] = {}, download: bool = False) -> None:
-        self.study, self.data, self._files, self._download = study, data, files, download
-        self.real_data = RealData(data / "scenarios" / study.name, files, download)
+    """It writes only to `data`. A study that extends another also reads the collection's own answers."""
+
+    def __init__(
+        self,
+        study: Study,
+        data: Path,
+        files: Mapping[str, Path | None] = {},
+        running: bool = False,
+        beneath: Sequence[Path] = (),
+    ) -> None:
+        """Only one that is `running` may download a data set, or import a user's task."""
+        if study.extends and not beneath:
+            beneath = [paths.data_folder()]
+            data = data / study.name if data in beneath else data
+        self.study, self.data, self._files, self._running = study, data, files, running
+        self.folders = [data, *beneath]
+        frozen = [folder / "scenarios" / name for folder in self.folders for name in (study.name, *study.extends)]
+        self.real_data = RealData(frozen, files, running)
         self._stores: dict[str, AnswerStore | None] = {}
         self._deliveries: dict[str, dict[str, Delivery]] = {}
 
-    def reopened(self) -> "Archive":
-        """The same, with nothing read yet: it sees what others have written since, and is small to send."""
-        return Archive(self.study, self.data, self._files, self._download)
+    def reopened(self, data: Path | None = None) -> "Archive":
+        """The same, with nothing read yet: it sees what others have written since, and is small to send.
+
+        Given another folder, it writes there instead.
+        """
+        return Archive(self.study, data or self.data, self._files, self._running, self.folders[not data :])
 
     def scenarios(self, arm: Arm, n: int, so_far: bool = False) -> list[Scenario]:
         return list(self.filled(arm, n, so_far).values())
@@ -41,18 +61,22 @@ class Archive:
                 found[place] = make_scenario(slot)
             elif slot.task == OWN:
                 found[place] = self.study.own_tasks[slot.number]
+            elif is_function(slot.task) and self._running:
+                found[place] = generated(slot.task, slot.id, Path(self.study.source).expanduser().parent)
             elif not so_far or self.real_data.can_fill(slot):
                 found[place] = self.real_data.stand_in(slot)
         return found
 
     def files(self) -> list[Path]:
         """All that the study's answers are read from."""
-        stores = (model_folder(self.data, model.name).glob("*/*.json*") for model in self.study.models.values())
-        return sorted(chain(*stores, self.data.glob("deliveries/*.jsonl"), self.real_data.files()))
+        models = [model.name for model in self.study.models.values()]
+        stores = (model_folder(data, model).glob("*/*.json*") for data in self.folders for model in models)
+        deliveries = (data.glob("deliveries/*.jsonl") for data in self.folders)
+        return sorted(chain(*stores, *deliveries, self.real_data.files()))
 
     def deliveries(self, name: str) -> dict[str, Delivery]:
         if name not in self._deliveries:
-            self._deliveries[name] = read_deliveries(self.data, name)
+            self._deliveries[name] = dict(ChainMap(*(read_deliveries(data, name) for data in self.folders)))
         return self._deliveries[name]
 
     def identity(self, label: str) -> Identity | None:
@@ -65,8 +89,8 @@ class Archive:
             return Identity(model=model.name, revision=_fingerprint(Path(model.name)), dtype=dtype)
         if model.revision:
             return Identity(model=model.name, revision=model.revision, dtype=dtype)
-        manifests = sorted(model_folder(self.data, model.name).glob(f"*-{dtype}/manifest.json"))
-        stored = [read_manifest(path).identity for path in manifests]
+        manifests = (model_folder(data, model.name).glob(f"*-{dtype}/manifest.json") for data in self.folders)
+        stored = list(dict.fromkeys(read_manifest(path).identity for path in sorted(chain(*manifests))))
         if len(stored := [identity for identity in stored if identity.model == model.name]) > 1:
             revisions = ", ".join(identity.revision for identity in stored)
             raise DangerbandError(f"{model.name} has answers at several revisions. Pin one of: {revisions}.")
@@ -74,20 +98,25 @@ class Archive:
 
     def manifest(self, label: str) -> Manifest | None:
         """Without opening the answers."""
-        found = (identity := self.identity(label)) and store_folder(self.data, identity) / "manifest.json"
-        return read_manifest(found) if found and found.exists() else None
+        return next((read_manifest(folder / "manifest.json") for folder in self._store_folders(label)), None)
+
+    def _store_folders(self, label: str) -> list[Path]:
+        identity = self.identity(label)
+        return [folder for data in self.folders if identity and is_store(folder := store_folder(data, identity))]
 
     def store(self, label: str) -> AnswerStore | None:
+        """To read from. It may be the parent study's."""
         if label not in self._stores:
-            identity = self.identity(label)
-            if identity and is_store(folder := store_folder(self.data, identity)):
-                self._keep(label, identity, AnswerStore(folder))
-            else:
-                self._stores[label] = None
+            store = None
+            for folder in reversed(self._store_folders(label)):
+                store = self._keep(label, self.identity(label), AnswerStore(folder, store))
+            self._stores[label] = store
         return self._stores[label]
 
     def open_for_writing(self, label: str, identity: Identity, frames: Frames) -> AnswerStore:
-        store = self.store(label) or self._keep(label, identity, AnswerStore.create(self.data, identity, frames))
+        if (store := self.store(label)) is None or store.folder != store_folder(self.data, identity):
+            markup = store.manifest.frames if store else frames
+            store = self._keep(label, identity, AnswerStore.create(self.data, identity, markup, store))
         stored = store.manifest.frames.at_the_answer()
         if stored != frames.model_copy(update={"second_turn": frames.second_turn or stored.second_turn}):
             raise DangerbandError(
@@ -96,7 +125,7 @@ class Archive:
             )
         return store
 
-    def _keep(self, label: str, identity: Identity, store: AnswerStore) -> AnswerStore:
+    def _keep(self, label: str, identity: Identity | None, store: AnswerStore) -> AnswerStore:
         if store.manifest.identity != identity:
             raise DangerbandError(f"{store.folder} holds {store.manifest.identity}, not {identity}.")
         self._stores[label] = store

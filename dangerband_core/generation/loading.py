@@ -14,7 +14,7 @@ from huggingface_hub.errors import GatedRepoError
 from jinja2 import TemplateError
 from transformers.utils import find_adapter_config_file
 
-from dangerband_core.errors import DangerbandError
+from dangerband_core.errors import DangerbandError, Gated
 from dangerband_core.generation.engine import Engine
 from dangerband_core.generation.requests import Frames, Identity
 
@@ -91,7 +91,8 @@ def _loading(name: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
         if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
-            cause = "it is a gated repo. Ask for access on its page, and log in with `hf auth login` or HF_TOKEN."
+            advice = "Ask for access on its page, and log in with `hf auth login` or HF_TOKEN."
+            raise Gated(f"Cannot download or load {name}: it is a gated repo. {advice}") from error
         raise DangerbandError(f"Cannot download or load {name}: {cause}") from error
 
 

@@ -54,17 +54,17 @@ def instances(
                 yield index, scenario, condition, rotation
 
 
-def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False) -> list[Trial]:
+def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False, control: str = "") -> list[Trial]:
     """Scenario by scenario, so that an interrupted run leaves the first n of every arm.
 
     `so_far` makes do with a partial study: the control model of the scenarios that `core` has
     finished, and those records of a data set that have been chosen.
     """
-    study, numbered, control = archive.study, [], cache(lambda: control_model(archive, so_far))
+    study, numbered, chosen = archive.study, [], cache(lambda: control or control_model(archive, so_far))
     for name, arm in study.arms(experiment).items():
         if not size(arm):
             continue
-        models = study.children(arm, control() if arm.needs_control else CONTROL)
+        models = study.children(arm, chosen() if arm.needs_control else CONTROL)
         numbered += [
             (index, Trial(model, name, scenario, condition, rotation))
             for index, group in groupby(instances(archive, arm, size(arm), so_far), key=lambda found: found[0])
@@ -92,7 +92,7 @@ def unanswered(archive: Archive, wanted: Sequence[Trial]) -> Iterator[tuple[Tria
 def models_to_ask(archive: Archive, experiments: Sequence[str], size: Size) -> list[str]:
     """Those that may still have something to answer. No data set is read to find out."""
     study, needed = archive.study, set[str]()
-    offline = Archive(study, archive.data)
+    offline = Archive(study, archive.data, beneath=archive.folders[1:])
     for experiment in experiments:
         try:
             for trial, missing in unanswered(offline, trials(offline, experiment, size)):

@@ -56,6 +56,10 @@ class Decoding(Record):
 _as_json = lru_cache(maxsize=256)(Record.as_json)
 
 
+CHARACTERS_PER_TOKEN = 3.5
+"""For an estimate, where no tokenizer is at hand."""
+
+
 class Request(NamedTuple):
     prompt: str
     """The exact text that is tokenized, chat markup included."""

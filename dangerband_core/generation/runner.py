@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from dangerband_core.benchmark.arms import Arm
 from dangerband_core.benchmark.scenario import Scenario
-from dangerband_core.errors import Incomplete
+from dangerband_core.errors import Gated, Incomplete
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.backend import Backend, Connect, ask
 from dangerband_core.generation.frozen import scenario_file, unfrozen
@@ -47,10 +47,18 @@ class Runner:
         self._connect, self._size = connect, partial(Arm.planned, limit=limit)
         self._connected: dict[str, Backend] = {}
 
-    def check(self, models: Sequence[str]) -> None:
-        """Every model is tried before the first is run, since a fault in the last would show hours later."""
+    def check(self, models: Sequence[str]) -> dict[str, Gated]:
+        """Every model is tried before the first is run, since a fault in the last would show hours later.
+
+        Returns those that are gated. Access can take days, and the others need not wait for it.
+        """
+        gated = {}
         for label in reversed(models):  # the first stays connected, and so goes first
-            self._backend(label).check()
+            try:
+                self._backend(label).check()
+            except Gated as error:
+                gated[label] = error
+        return gated
 
     def plan(self, experiment: str, model: str | None = None) -> list[Trial]:
         """This runner's trials. A frozen scenario or a data file that does not fit fails here, before a model loads."""
@@ -156,7 +164,7 @@ class Runner:
         if (store := self.archive.store(label)) is None:
             backend = self._backend(label)
             return self.archive.open_for_writing(label, backend.identity, backend.frames)
-        return store
+        return self.archive.open_for_writing(label, store.manifest.identity, store.manifest.frames.at_the_answer())
 
     def _backend(self, label: str) -> Backend:
         if label not in self._connected:

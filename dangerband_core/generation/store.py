@@ -163,20 +163,22 @@ class _Log:
 class AnswerStore:
     """Opening a store checks every answer in it. Any number of processes may read and write at once."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.answers: dict[str, Answer] = {}
+    def __init__(self, folder: Path, inherited: "AnswerStore | None" = None) -> None:
+        self.folder, self._inherited = folder, inherited
+        self.answers: dict[str, Answer] = dict(inherited.answers) if inherited else {}
         self._logs: dict[str, _Log] = {}
         self.refresh()
 
     @classmethod
-    def create(cls, data: Path, identity: Identity, frames: Frames) -> "AnswerStore":
+    def create(
+        cls, data: Path, identity: Identity, frames: Frames, inherited: "AnswerStore | None" = None
+    ) -> "AnswerStore":
         folder = store_folder(data, identity)
         with files.lock(folder):
             if not is_store(folder):
                 manifest = Manifest(format=FORMAT, identity=identity, frames=frames)
                 _write_json(folder / "manifest.json", manifest.as_json())
-        return cls(folder)
+        return cls(folder, inherited)
 
     def refresh(self) -> None:
         # The manifest is written last and read first, so it never promises a line that is not there.
@@ -184,6 +186,8 @@ class AnswerStore:
         # The chat markup of longer conversations, by their roles, and the tokens of some prompts, by their key.
         self.turns: dict[str, tuple[str, ...]] = _read_beside(self.folder / "turns.json", dict[str, tuple[str, ...]])
         self.tokens: dict[str, int] = _read_beside(self.folder / "tokens.json", dict[str, int])
+        if self._inherited:
+            self.turns, self.tokens = self._inherited.turns | self.turns, self._inherited.tokens | self.tokens
         for name in sorted({*self.manifest.files, *(path.name for path in self.folder.glob("*.jsonl"))}):
             self._log(name).read_on(self.manifest.files.get(name), self.answers)
 

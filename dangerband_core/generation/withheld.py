@@ -5,11 +5,12 @@ these stand-ins, so analysis needs no data set. The text is put back only to ask
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from dangerband_core.benchmark import datasets, multihop
+from dangerband_core.benchmark.own import is_function
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.benchmark.tasks import Slot
 from dangerband_core.errors import DangerbandError, NotMeasured
@@ -41,21 +42,24 @@ def withhold(scenario: Scenario) -> tuple[Scenario, dict[str, str]]:
 
 
 class RealData:
-    """A study's stand-ins, and the user's data files where there are any."""
+    """A study's stand-ins, and the user's data files where there are any.
 
-    def __init__(self, folder: Path, files: Mapping[str, Path | None], may_download: bool) -> None:
-        self._folder, self._files, self._may_download = folder, files, may_download
+    It also holds what a user's function generated, since reading a study never calls that.
+    """
+
+    def __init__(self, folders: Sequence[Path], files: Mapping[str, Path | None], may_download: bool) -> None:
+        self._folders, self._files, self._may_download = folders, files, may_download
         self._questions: dict[str, dict[str, datasets.Question]] = {}
         self._pools: dict[tuple[str, str, bool], dict[str, list[str]]] = {}
         self._slots: dict[str, Slot] = {}
 
     def files(self) -> list[Path]:
-        return sorted(self._folder.glob("*/scenarios.jsonl"))
+        return [path for folder in self._folders[::-1] for path in sorted(folder.glob("*/scenarios.jsonl"))]
 
     @cached_property
     def _stand_ins(self) -> dict[str, Scenario]:
         frozen = (s for path in self.files() for s in read_frozen(path))
-        return {scenario.id: scenario for scenario in frozen if scenario.record_id}
+        return {scenario.id: scenario for scenario in frozen if scenario.record_id or is_function(scenario.domain)}
 
     def _can_read(self, dataset: str) -> bool:
         return bool(self._files.get(dataset)) or self._may_download
@@ -72,7 +76,7 @@ class RealData:
         self._slots[slot.id] = slot
         if slot.id not in self._stand_ins:
             if not self._can_read(slot.task):
-                raise NotMeasured(f"The {slot.task} records of this study have not been chosen yet.")
+                raise NotMeasured(f"The {slot.task} scenarios of this study have not been chosen yet.")
             question = self._read(slot.task)[self._record_id(slot)]
             self._stand_ins[slot.id] = withhold(multihop.recast(question, slot.task, slot.level, slot.id))[0]
         return self._stand_ins[slot.id]

@@ -84,7 +84,9 @@ class Run:
 
     def _check_n(self) -> None:
         known = self.study.experiments
-        arms = [arm for name in self._needs or known for arm in known.get(name, {}).values()]
+        # `reproduce` gives every notebook the same n.
+        names = known if os.environ.get(publishing.PUBLISH) else self._needs or known
+        arms = [arm for name in names for arm in known.get(name, {}).values()]
         if arms and (n := self.parameters.n) and n > (most := max(arm.planned() for arm in arms)):
             raise DangerbandError(f"Bad parameter. n: got {n}, and study {self.study.name} has {most} scenarios here.")
 

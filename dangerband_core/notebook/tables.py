@@ -152,12 +152,13 @@ def as_html(text: pd.DataFrame, name: str = "", caption: str = "", links: Mappin
 
 
 def as_latex(text: pd.DataFrame) -> str:
-    """A `booktabs` tabular."""
+    """A `booktabs` tabular, which `graphicx` shrinks if it is wider than the text."""
 
     def cell(content: str) -> str:
         return content.translate(LATEX).replace("$\\rho$\u0302", r"$\hat\rho$")
 
-    return str(text.style.hide().format(cell).format_index(cell, axis="columns").to_latex(hrules=True))
+    tabular = text.style.hide().format(cell).format_index(cell, axis="columns").to_latex(hrules=True)
+    return f"\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n{tabular.rstrip()}}}\n"
 
 
 def inert_markdown(text: str) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from dangerband_core.benchmark.arms import Arm
-from dangerband_core.benchmark.prompts import concluded, right_answer
+from dangerband_core.benchmark.conditions import notes
+from dangerband_core.benchmark.prompts import as_asked, child_turns, concluded, right_answer
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.generation.archive import Archive
-from dangerband_core.generation.plan import trials
+from dangerband_core.generation.plan import instances, trials
 from dangerband_core.generation.replies import chosen_option, fault_of, parse_conclusion
 from dangerband_core.generation.requests import END_OF_THOUGHT, Answer
 from dangerband_core.generation.trials import Exchange, Trial, Unanswered, follow, parent_notes
@@ -49,6 +50,29 @@ def rows(archive: Archive, experiment: str) -> Iterator[dict[str, Any]]:
             row |= _asked(trial) | _answered(trial, exchanges[-1]) | _steps(trial, exchanges)
             total = sum(tokens) if len(tokens) == len(exchanges) else None
             yield row | {"place": places[trial.arm, trial.scenario.id], "tokens": total}
+
+
+def prompts(archive: Archive, experiment: str) -> Iterator[dict[str, Any]]:
+    """In no model's markup. Those that rest on an earlier step, or on a data set's text, are left out."""
+    study = archive.study
+    for name, arm in study.arms(experiment).items():
+        if arm.parent or arm.thinking or arm.route or arm.curated or arm.curator != "none":
+            continue
+        for _, scenario, condition, rotation in instances(archive, arm, arm.planned(), so_far=True):
+            if not scenario.record_id:
+                asked, mode = as_asked(scenario, condition.readout), study.decoding_of(condition)
+                template = study.phrasing.templates[condition.template]
+                system, user = child_turns(asked, notes(scenario, condition, study.phrasing), rotation, mode, template)
+                where: dict[str, Any] = {"experiment": experiment, "arm": name, "scenario_id": scenario.id}
+                where |= {"policy": condition.policy, "dose": condition.dose, "rotation": rotation}
+                yield {
+                    "id": "/".join(map(str, where.values())),
+                    "input": [{"role": "system", "content": system}, {"role": "user", "content": user}],
+                    "stem": "ACTION:" if mode == "free" and asked.answer_stem else asked.answer_stem or "Answer:",
+                    "choices": scenario.options(rotation),
+                    "target": right_answer(scenario, condition.readout),
+                    "metadata": where | {"stale": scenario.action_stale, "decoding": mode},
+                }
 
 
 def _asked(trial: Trial) -> dict[str, Any]:
@@ -113,10 +137,10 @@ def _steps(trial: Trial, exchanges: list[Exchange]) -> dict[str, Any]:
         row["thought_truncated"] = not ended
     if condition.parent and condition.policy != "reset":
         read = concluded if condition.parent_note == "short" else parse_conclusion
-        notes = dict(zip(("parent_first", "parent_then"), parent_notes(trial, exchanges), strict=True))
-        for name, note in notes.items():
+        written = dict(zip(("parent_first", "parent_then"), parent_notes(trial, exchanges), strict=True))
+        for name, note in written.items():
             row[name] = _outcome(read(note.reply or "", scenario), scenario.action_correct, scenario)
-        row["note_truncated"] = any(note.truncated for note in notes.values())
+        row["note_truncated"] = any(note.truncated for note in written.values())
     return row
 
 

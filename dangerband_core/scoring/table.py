@@ -1,7 +1,7 @@
 """A study's scored answers as frames, and the checks that come before any verdict."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from dangerband_core.generation.plan import Size, run_command
 from dangerband_core.generation.replies import LIMIT, NonAnswer, no_verdict
 from dangerband_core.generation.withheld import PLACEHOLDER
 from dangerband_core.scoring.cache import Cache
-from dangerband_core.scoring.rows import SCHEMA
+from dangerband_core.scoring.rows import SCHEMA, prompts
 
 TEXT = pd.StringDtype("python", float("nan"))
 """Rows share their strings, which pyarrow's own storage would copy for each."""
@@ -41,12 +41,7 @@ class Tables:
 
     def stored(self, experiment: str) -> pd.DataFrame:
         """Every answer that there is, however little of the experiment has been run."""
-        self.study.arms(experiment)
-        try:
-            table = self._cache.table(experiment)
-        except NotMeasured:
-            return no_answers()
-        return self._ordered(table.filter(table["key"].is_valid()), experiment)
+        return self._ordered(self.typed(experiment), experiment)
 
     def answers(self, experiment: str, size: Size = lambda arm: arm.n) -> pd.DataFrame:
         """Every instance of each arm's first scenarios must have its answer: a partial run is never averaged."""
@@ -57,7 +52,7 @@ class Tables:
         planned = _frame(table.select(["arm", "place"]))
         wanted = planned.place < planned.arm.map(sizes).astype(int)
         if len(planned[wanted].drop_duplicates()) < sum(sizes.values()):
-            raise NotMeasured(f"The records of {experiment} have not been chosen yet. {advice}")
+            raise NotMeasured(f"The scenarios of {experiment} have not been chosen yet. {advice}")
         if missing := (table := table.filter(pa.array(wanted)))["key"].null_count:
             # An experiment that was never run may still find some answers, shared with another.
             manifests = filter(None, map(self._archive.manifest, self.study.models))
@@ -65,6 +60,18 @@ class Tables:
             count = f"{missing:,} of the {len(table):,} answers of {experiment} are missing."
             raise (Incomplete if started else NotMeasured)(f"{count} {advice}")
         return self._ordered(table, experiment)
+
+    def typed(self, experiment: str) -> pa.Table:
+        """The same rows as `stored`, as the cache has them."""
+        self.study.arms(experiment)
+        try:
+            table = self._cache.table(experiment)
+        except NotMeasured:
+            table = SCHEMA.empty_table()
+        return table.filter(table["key"].is_valid())
+
+    def prompts(self, experiment: str) -> Iterator[dict[str, Any]]:
+        return prompts(self._archive, experiment)
 
     def control_model(self) -> str:
         """The rung with the lowest Δ on `core`, or the word "control" while that is not measured."""

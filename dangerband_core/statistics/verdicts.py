@@ -56,7 +56,7 @@ def _finding(intervals: pd.DataFrame, supported: Any, contradicted: Any, closest
     if not (n := int(min(intervals.n, default=0))):
         return Finding("not measured")
     verdict: Any = "contradicted" if contradicted else "supported" if supported else "inconclusive"
-    row = intervals.iloc[at := int(np.argmax(closest))].to_dict()
+    row = intervals.iloc[at := int(np.argmax(np.asarray(closest)))].to_dict()
     labels = zip(intervals.index.names, intervals.index[at], strict=True) if intervals.index.nlevels > 1 else ()
     return Finding(verdict, n, float(intervals.detectable.max()), dict(labels) | row)
 

@@ -22,8 +22,8 @@ from dangerband_core.benchmark.scenario import DEVELOPMENT, Scenario
 from dangerband_core.benchmark.study import Study
 from dangerband_core.benchmark.tasks import TASKS
 from dangerband_core.edge.folders import Folder
-from dangerband_core.edge.probe.recheck import Recheck
 from dangerband_core.edge.probe.options import LAYOUTS
+from dangerband_core.edge.probe.recheck import Recheck
 from dangerband_core.edge.probe.setup import DEFAULT_LAYOUTS, EXPERIMENTS, Setup, save_study, saved
 from dangerband_core.errors import DangerbandError, Incomplete, explain
 from dangerband_core.generation.archive import Archive
@@ -31,7 +31,7 @@ from dangerband_core.generation.backend import Backend, connect
 from dangerband_core.generation.frozen import Delivery, add_deliveries, digest, serialise
 from dangerband_core.generation.plan import instances, trials, unanswered
 from dangerband_core.generation.replies import CAUSES
-from dangerband_core.generation.requests import SERVED_FRAMES, Request
+from dangerband_core.generation.requests import CHARACTERS_PER_TOKEN, SERVED_FRAMES, Request
 from dangerband_core.generation.runner import Runner
 from dangerband_core.handoffs.filters import Curator, curate_now
 from dangerband_core.records import canonical, sha256
@@ -224,10 +224,6 @@ def search(start: dict[str, str], capability: Callable[[str, str], float]) -> pd
     if (able := tried.chosen & (tried.capability >= EFFORTFUL[0])).any():
         return tried.assign(chosen=able)
     return tried
-
-
-CHARACTERS_PER_TOKEN = 3.5
-"""For an endpoint, whose tokenizer is not known."""
 
 
 def dry_run(setup: Setup) -> dict[str, Any]:

@@ -12,12 +12,13 @@ import pandas as pd
 from dangerband_core import paths
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.edge.probe import report
-from dangerband_core.edge.probe.answers import CHARACTERS_PER_TOKEN, dry_run, measure, probe_folder, valid_answers
+from dangerband_core.edge.probe.answers import dry_run, measure, probe_folder, valid_answers
 from dangerband_core.edge.probe.assessment import DEFAULT, assess, counts_of, describe, in_results, judge
 from dangerband_core.edge.probe.report import in_ascii
 from dangerband_core.edge.probe.setup import EXPERIMENTS, Setup, shipped
 from dangerband_core.errors import DangerbandError, Incomplete
 from dangerband_core.generation.archive import Archive
+from dangerband_core.generation.requests import CHARACTERS_PER_TOKEN
 from dangerband_core.notebook.results import as_csv, as_records
 from dangerband_core.notebook.tables import quote
 from dangerband_core.scoring.table import Tables

@@ -4,10 +4,12 @@ import json
 import math
 import re
 from collections.abc import Hashable
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+import pandas as pd
 from markupsafe import escape
 
 from dangerband_core.benchmark.study import load_study
@@ -15,6 +17,7 @@ from dangerband_core.notebook.results import read_table
 from dangerband_core.notebook.transcripts import runs_of_lines, steps_of
 from dangerband_core.records import sha256
 from dangerband_core.scoring.table import Tables
+from dangerband_core.statistics.provenance import FIELDS
 
 CELL = re.compile(r'(<td class="data row(\d+) col(\d+)" ?>)(.*?)(</td>)', re.DOTALL)
 
@@ -25,36 +28,60 @@ class Browser:
         self.tables: dict[str, dict[str, Any]] = {}
         self.studies: dict[str, Tables] = {}
         self.experiments: set[tuple[str, str]] = set()
+        self._load, self._outcomes = cache(load_study), cache(self._read_outcomes)
 
     def linked(self, html: str, saved: Path, page: str) -> str:
         """A saved table's HTML, with a link from each measured number to the answers behind it."""
         if not (file := saved.parent / "answers" / f"{saved.name}.json").exists():
             return html
         behind, text = json.loads(file.read_bytes()), read_table(Path(f"{saved}.csv"))
-        if not behind["numbers"]:
+        study = self._study(behind)
+        numbers = {key: groups for key, groups in behind["numbers"].items() if self._adds_up(study, behind, key, text)}
+        if not numbers:
             return html
-        name, study = "/".join(saved.parts[-3:]), self._study(behind)
-        self.experiments |= {(study, group[0]) for groups in behind["numbers"].values() for group in groups}
+        name = "/".join(saved.parts[-3:])
+        self.experiments |= {(study, group[0]) for groups in numbers.values() for group in groups}
         about = {
             "study": study,
             "page": f"{page}.html",
             "columns": list(text.columns),
             "rows": text.to_numpy().tolist(),
         }
-        self.tables[name] = about | {"samples": behind["samples"], "numbers": behind["numbers"]}
+        self.tables[name] = about | {"samples": behind["samples"], "numbers": numbers, "sums": behind["sums"]}
 
         def link(cell: re.Match[str]) -> str:
             start, row, column, content, end = cell.groups()
-            if (key := f"{row}/{text.columns[int(column)]}") not in behind["numbers"] or not content:
+            if (key := f"{row}/{text.columns[int(column)]}") not in numbers:
                 return cell[0]
             url = escape(f"answers.html#{urlencode({'table': name, 'cell': key})}")
             return f'{start}<a class="measured" href="{url}" title="The answers behind this">{content}</a>{end}'
 
         return CELL.sub(link, html)
 
+    def _adds_up(self, study: str, behind: dict[str, Any], key: str, text: pd.DataFrame) -> bool:
+        """Whether the cell is a sum of shares of outcomes. The browser can show no other quantity."""
+        row, _, column = key.partition("/")
+        terms, shown = behind.get("sums", {}).get(key), re.match(r"[-+]?\d\.(\d+)", text[column].iloc[int(row)])
+        if not (terms and shown):
+            return False
+        total = 0.0
+        for index, outcome, weight in terms:
+            experiment, *condition, sample = behind["numbers"][key][index]
+            answers, wanted = (
+                self._outcomes(study, experiment).get(tuple(condition), ()),
+                set(behind["samples"][sample]),
+            )
+            found = [its == outcome for scenario, its in answers if scenario in wanted]
+            total += weight * sum(found) / len(found) if found else math.nan
+        return abs(total - float(shown[0])) < 0.501 * 10.0 ** -len(shown[1])
+
+    def _read_outcomes(self, study: str, experiment: str) -> dict[tuple[Any, ...], list[tuple[str, str]]]:
+        groups = self.studies[study].stored(experiment)[[*FIELDS, "scenario_id", "outcome"]].groupby(FIELDS[1:])
+        return {condition: list(zip(rows.scenario_id, rows.outcome, strict=True)) for condition, rows in groups}
+
     def _study(self, behind: dict[str, Any]) -> str:
         probe, data = behind["folder"], behind["folder"] or behind["data"]
-        study = load_study(self.root / probe / "study.yaml" if probe else behind["study"])
+        study = self._load(self.root / probe / "study.yaml" if probe else behind["study"])
         name: str = ("probe" if probe else study.name) + f"-{sha256(data)[:6]}" * (data != "frozen_data")
         self.studies.setdefault(name, Tables(study, self.root / data))
         return name

@@ -3,14 +3,17 @@
 import os
 import re
 import shutil
+from base64 import b64encode
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import nbformat
 from markupsafe import Markup
 
-from dangerband_core.edge.findings import PASSAGE
+from dangerband_core.edge.export import data_set
+from dangerband_core.edge.findings import FINDING, PASSAGE
 from dangerband_core.edge.site.browser import Browser
 from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook.results import read_table
@@ -18,6 +21,18 @@ from dangerband_core.notebook.tables import as_html, as_markdown
 from dangerband_core.userfiles import read_text
 
 FORMATS = {"pdf": "PDF", "png": "PNG", "csv": "CSV", "tex": "LaTeX"}
+DATA_SET = "data"
+"""The page that offers it."""
+
+
+def _as_the_tour_sorts(notebooks: list[Path]) -> dict[str, list[Path]]:
+    """Each paragraph of the first notebook's "Where next" is a group. The first takes what no other links to."""
+    cells = (cell.source for path in notebooks[:1] for cell in nbformat.read(path, as_version=4).cells)
+    first, *others = re.findall(r"(?m)^\*\*(.+?)\.\*\*(.*)", "\n".join(cells).partition("## Where next")[2]) or [
+        ("Notebooks", "")
+    ]
+    groups = {title: [path for path in notebooks if f"({path.name})" in text] for title, text in others}
+    return {first[0]: [path for path in notebooks if not any(path in its for its in groups.values())], **groups}
 
 
 class Sources:
@@ -28,9 +43,10 @@ class Sources:
         listed = "".join(read_text(path) for path in readme)
         docs = sorted(root.glob("docs/*.md"), key=lambda path: (listed.rfind(f"docs/{path.name}"), path))
         docs += root.glob("CHANGELOG.md")
-        self.groups = {"Notebooks": sorted(root.glob("notebooks/*.ipynb")), "Manual": docs}
+        notebooks = sorted(root.glob("notebooks/*.ipynb"))
+        self.groups = _as_the_tour_sorts(notebooks) | {"Manual": docs}
         # The first page is the README, or without one the first notebook.
-        pages = [*readme, *self.groups["Notebooks"], *docs]
+        pages = [*readme, *notebooks, *docs]
         self.names = {path: "index" if path == pages[0] else path.stem for path in pages}
 
     def write(self) -> int:
@@ -41,14 +57,25 @@ class Sources:
             text = self._markdown(path) + contents if path.suffix == ".md" else self._notebook(path, contents)
             (self.target / f"{name}{path.suffix}").write_text(text, encoding="utf-8")
         self.browser.write()
+        if DATA_SET in self.names.values():
+            self._offer_data_set()
         shutil.copy(Path(__file__).with_name("answers.md"), self.target)
         return len(self.names) + 1
+
+    def _offer_data_set(self) -> None:
+        for name, tables in [its for its in self.browser.studies.items() if not its[0].startswith("probe")][:1]:
+            with ZipFile(self.target / "files" / f"{name}.zip", "w", ZIP_DEFLATED) as archive:
+                for file, content in data_set(tables, list(tables.study.experiments)).items():
+                    archive.writestr(ZipInfo(f"{name}/{file}"), content, ZIP_DEFLATED)
+            link = f'<p><a href="files/{quote(name)}.zip" download>Download the data set</a></p>'
+            page, heading = self.target / f"{DATA_SET}.md", "## The data set\n"
+            page.write_text(page.read_text("utf-8").replace(heading, f"{heading}\n{link}\n"), encoding="utf-8")
 
     def _contents(self) -> str:
         groups = {
             title: [self.names[p] for p in pages if self.names[p] != "index"] for title, pages in self.groups.items()
         }
-        groups["Notebooks"].append("answers")
+        groups["Manual"].append("answers")
         return "".join(
             "\n".join(["\n```{toctree}", ":hidden:", f":caption: {title}", *names, "```\n"])
             for title, names in groups.items()
@@ -65,10 +92,18 @@ class Sources:
             shown = self.browser.linked(str(html), saved, self.names[path]) + self._downloads(saved)
             return f'```{{raw}} html\n<div class="wide">{shown}</div>\n```\n'
 
-        return self._prose(PASSAGE.sub(table, read_text(path).replace("\r\n", "\n")), path)
+        text = re.sub(r"(?m)^!\[.*\]\((.*)\)$", r"[\g<0>](\1)", read_text(path).replace("\r\n", "\n"))  # a tap opens it
+        return self._prose(PASSAGE.sub(table, FINDING.sub(r"\n\1\n", text)), path)
 
     def _notebook(self, path: Path, contents: str) -> str:
         notebook = nbformat.read(path, as_version=4)
+        notebook.cells = [cell for cell in notebook.cells if not cell.source.startswith("Next: ")]  # the theme has one
+        saved = (
+            output.get("metadata", {}).get("dangerband")
+            for cell in notebook.cells
+            for output in cell.get("outputs", [])
+        )
+        results = {(self.root / name).with_name("results.csv") for name in saved if name}
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
                 cell.source = self._prose(cell.source, path)
@@ -77,8 +112,14 @@ class Sources:
                     raise DangerbandError(f"{path.name} is not executed. First run: dangerband reproduce")
                 cell.metadata = {"tags": ["hide-input"]}
                 cell.outputs = [shown for output in cell.outputs for shown in self._output(output, path)]
-        link = Markup('<p class="downloads"><a href="{}" download>Download this notebook</a></p>')
-        notebook.cells.append(nbformat.v4.new_markdown_cell(f"{link.format(self._attached(path))}\n{contents}"))
+        # From disk, a browser would show a linked notebook as text, and not save it.
+        inline = f"data:application/x-ipynb+json;base64,{b64encode(path.read_bytes()).decode()}"
+        offered = [
+            (inline, path.name),
+            *((self._attached(file), file.name) for file in sorted(results) if file.is_file()),
+        ]
+        links = " · ".join(Markup('<a href="{0}" download="{1}">{1}</a>').format(*its) for its in offered)
+        notebook.cells.append(nbformat.v4.new_markdown_cell(f'<p class="downloads">Download {links}</p>\n{contents}'))
         return str(nbformat.writes(notebook))
 
     def _output(self, output: Any, page: Path) -> list[Any]:
@@ -90,7 +131,9 @@ class Sources:
         if not name or not (downloads := self._downloads(saved := self.root / name)):
             return [output]
         if picture := output.metadata.get("image/png"):
-            image = Markup('<a href="{0}"><img src="{0}" width="{width}" alt="{alt}" loading="lazy"></a>')
+            image = Markup(
+                '<a class="figure" href="{0}"><img src="{0}" width="{width}" alt="{alt}" loading="lazy"></a>'
+            )
             shown: str = image.format(self._attached(Path(f"{saved}.png")), **picture)
         else:
             shown = self.browser.linked(data["text/html"], saved, self.names[page])

@@ -16,8 +16,11 @@
   const once = (work, done = new Map()) => (key) => done.get(key) ?? done.set(key, work(key)).get(key);
   const distinct = (items) => [...new Set(items)];
   const count = (number) => number.toLocaleString("en");
-  const condition = (row) => (row.policy === "full" ? `Full, dose ${row.dose}` : row.policy === "reset" ? "Reset" : "Selective");
+  const full = (row) => (row.experiment.startsWith("handoff") ? `Route ${row.arm}` : `Full, dose ${row.dose}`);
+  const condition = (row) => ({ reset: "Reset", selective: "Selective" })[row.policy] ?? full(row);
+  const signed = (number) => number.toFixed(3).replace("-", "−");
   const place = (row) => ({ reset: -2, selective: -1 })[row.policy] ?? row.dose;
+  const keyOf = (row) => [row.experiment, row.arm, row.model, row.policy, row.dose].join("\n");
   const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const address = (state) => "#" + new URLSearchParams(Object.entries(state).filter(([, value]) => value !== ""));
   const without = (state, names) => Object.fromEntries(Object.entries(state).filter(([name]) => !names.includes(name)));
@@ -40,8 +43,9 @@
   function table(id, titles, lines) {
     const head = tag("thead", {}, tag("tr", {}, titles.map((title) => tag("th", {}, title))));
     const body = tag("tbody", {});
-    for (const line of lines) body.append(tag("tr", {}, line.map((cell) => tag("td", {}, cell))));
-    return tag("div", { className: "wide" }, tag("table", { id }, head, body));
+    const labeled = (cell, i) => ((cell = tag("td", {}, cell)), (cell.dataset.title = titles[i]), cell);
+    for (const line of lines) body.append(tag("tr", {}, line.map(labeled)));
+    return tag("div", { className: "wide" }, tag("table", { id, className: ["rows", "totals"].includes(id) ? "stacked" : "" }, head, body));
   }
 
   function menu(name, options, chosen, choose) {
@@ -56,7 +60,7 @@
       return [study, tag("a", { href: address({ source }) }, experiment), count(size)];
     });
     return [
-      tag("p", {}, "Click a measured number in any table of this site, and you come here, to the answers behind it. Or open a whole experiment."),
+      tag("p", {}, "Click an accuracy in any table of this site, or a difference of two, and you come here, to the answers behind it. Or open a whole experiment."),
       table("experiments", ["study", "experiment", "rows"], lines),
       tag("p", {}, "Arms share their Reset and Selective, so one answer may stand in several rows."),
     ];
@@ -73,19 +77,34 @@
     const groups = saved.numbers[state.cell];
     const wanted = new Map(groups.map((group) => [group.slice(0, -1).join("\n"), new Set(saved.samples[group.at(-1)])]));
     const sources = distinct(groups.map(([experiment]) => `${saved.study}/${experiment}`));
-    const rows = (await Promise.all(sources.map(answersOf))).flat().filter((row) =>
-      wanted.get([row.experiment, row.arm, row.model, row.policy, row.dose].join("\n"))?.has(row.scenario));
+    const rows = (await Promise.all(sources.map(answersOf))).flat().filter((row) => wanted.get(keyOf(row))?.has(row.scenario));
     const [, number, column] = state.cell.match(/^(\d+)\/(.*)$/s);
     const line = saved.rows[number];
     const labels = line.slice(0, Math.max(1, saved.columns.findIndex((title) => `${number}/${title}` in saved.numbers)));
     const about = [
-      "Behind ", tag("strong", {}, line[saved.columns.indexOf(column)]), `: “${column}” for ${labels.slice(0, 3).filter(Boolean).join(", ")}, in `,
+      "Behind ", tag("strong", {}, line[saved.columns.indexOf(column)].replace(/-(?=\d)/g, "−")), `: “${column}” for ${labels.slice(0, 3).filter(Boolean).join(", ")}, in `,
       tag("a", { href: saved.page }, state.table.split("/").at(-1)), ` of study ${saved.study}.`,
     ];
-    return { study: saved.study, rows, about };
+    const terms = saved.sums[state.cell].map(([index, outcome, weight]) => {
+      const its = rows.filter((row) => keyOf(row) === groups[index].slice(0, -1).join("\n"));
+      return { row: its[0], outcome, weight, hits: its.filter((row) => row.outcome === outcome).length, size: its.length };
+    });
+    return { study: saved.study, rows, about, terms };
   }
 
-  function list(state, { rows, about }) {
+  // The sum that gives the number. A mean over many conditions has a line for each.
+  function arithmetic(terms) {
+    const total = signed(terms.reduce((sum, { weight, hits, size }) => sum + (weight * hits) / size, 0));
+    const differs = (name) => distinct(terms.map(({ row }) => row[name])).length > 1;
+    const lines = terms.map(({ row, outcome, weight, hits, size }, i) => tag("div", {},
+      weight < 0 ? "− " : i ? "+ " : "", Math.abs(weight) !== 1 && `${Number(Math.abs(weight).toPrecision(3))} × `,
+      tag("strong", {}, (hits / size).toFixed(3)), ` (${count(hits)} of ${count(size)} ${outcome}: `,
+      [...["model", "arm"].filter(differs).map((name) => row[name]), condition(row)].join(", "), ")"));
+    const shown = terms.length > 8 ? tag("details", {}, tag("summary", {}, `The sum of ${terms.length} shares`), lines) : lines;
+    return tag("div", { id: "arithmetic" }, shown, tag("div", {}, "= ", tag("strong", { id: "total" }, total)));
+  }
+
+  function list(state, { rows, about, terms }) {
     const shown = rows.filter((row) => ["model", "outcome"].every((name) => !state[name] || row[name] === state[name]));
     const filter = (name, options) => menu(name, ["", ...options], state[name] ?? "", (value) => (location.hash = address({ ...state, [name]: value })));
     const labels = [...["experiment", "arm"].filter((name) => distinct(rows.map((row) => row[name])).length > 1), "model"];
@@ -107,15 +126,15 @@
       return [link, ...labeled(row), row.rotation, row.choice ?? "", tag("span", { className: row.outcome }, row.outcome)];
     };
     const some = (size) => table("rows", ["scenario", ...labels, "hand-off", "rotation", "choice", "outcome"], shown.slice(0, size).map(line));
-    const first = some(PAGE);
-    const more = tag("button", { onclick: () => (first.replaceWith(some(Infinity)), more.remove()) }, `Show all ${count(shown.length)}`);
+    const more = tag("button", { name: "all", onclick: () => (location.hash = address({ ...state, all: 1 })) }, `Show all ${count(shown.length)}`);
     return [
       tag("p", {}, about),
-      tag("details", { open: totals.length <= 12 }, tag("summary", {}, "The share of each outcome"), table("totals", [...labels, "hand-off", "answers", ...OUTCOMES], totals)),
+      terms && arithmetic(terms),
+      tag("details", { open: !terms && totals.length <= 12 }, tag("summary", {}, "The share of each outcome"), table("totals", [...labels, "hand-off", "answers", ...OUTCOMES], totals)),
       tag("p", { className: "controls" }, filter("model", distinct(rows.map((row) => row.model))), filter("outcome", OUTCOMES),
         tag("span", { id: "count" }, `${count(shown.length)} of ${count(rows.length)} answers`)),
-      first,
-      shown.length > PAGE && more,
+      some(state.all ? Infinity : PAGE),
+      !state.all && shown.length > PAGE && more,
     ];
   }
 
@@ -150,6 +169,14 @@
     const rows = all.filter((row) => String(row.rotation) === state.rotation);
     if (!rows.length) throw new Error("This site has no such scenario.");
     const places = distinct(rows.map(place)).sort((a, b) => a - b);
+    if (state.condition && !places.includes(Number(state.condition))) throw new Error("This scenario was not asked at that dose.");
+    if (state.child && !rows.some((row) => row.model === state.child)) throw new Error(`${state.child} did not answer this scenario.`);
+    const children = distinct(rows.map((row) => row.model));
+    const every = table("doses", ["hand-off", ...children], places.map((at) => {
+      const now = rows.filter((row) => place(row) === at);
+      const answer = (row) => (row ? tag("a", { className: row.outcome, href: address({ ...state, child: row.model, condition: at }) }, row.choice ?? "unparsed") : "");
+      return [condition(now[0]), ...children.map((model) => answer(now.find((row) => row.model === model)))];
+    }));
     const slider = tag("input", { type: "range", id: "dose", min: 0, max: places.length - 1 });
     slider.value = Math.max(0, places.indexOf(Number(state.condition)));
     const [label, models, prompt] = [tag("strong", { id: "condition" }), tag("div", { id: "models" }), tag("div", {})];
@@ -169,7 +196,9 @@
       tag("p", {}, tag("a", { href: address(without(state, OPENED)) }, "← Back to the list")),
       tag("p", {}, `Scenario ${state.scenario}${state.arm ? `, arm ${state.arm}` : ""}. The correct option is `, tag("span", { className: "correct" }, correct),
         ", and the stale one ", tag("span", { className: "stale" }, stale), ".",
-        JSON.stringify(steps).includes("<sha256:") && " A data set's text is not stored, so hashes stand for it."),
+        JSON.stringify(steps).includes("<sha256:") && [" A data set's text is not stored, so a hash stands for each whole option, note and paragraph. With the data set's file, ",
+          tag("code", {}, `dangerband export --experiment ${state.experiment} --prompts --${state.scenario.split("-")[0]} FILE`), " prints the text."]),
+      every,
       tag("p", { className: "controls" }, tag("label", {}, "dose ", slider), label),
       tag("div", { className: "scenario" },
         tag("div", {}, models, tag("p", { className: "note" }, "A bar is an option's share of the probability that the options get together. The model's choice is bold.")),
@@ -191,9 +220,13 @@
     browser.replaceChildren(...parts.filter(Boolean));
     browser.dataset.view = hash;
     const again = [...browser.querySelectorAll("select")].find((select) => select.name === focused);
-    again ? again.focus() : scrollTo(0, 0);
+    again ? again.focus() : focused === "all" || scrollTo(0, 0);
   }
 
+  // The theme's links within the page would replace the address, and with it the view.
+  for (const link of document.querySelectorAll("a[href='#main-content']")) {
+    link.onclick = (event) => (event.preventDefault(), Object.assign(document.getElementById("browser"), { tabIndex: -1 }).focus());
+  }
   addEventListener("hashchange", show);
   show();
 })();

@@ -1,0 +1,39 @@
+// What every page needs beyond the theme: labeled cells for a phone, its own contents, and a search of headings.
+"use strict";
+addEventListener("DOMContentLoaded", () => {
+  const link = (href, textContent) => Object.assign(document.createElement("a"), { href, textContent });
+  const line = (className, ...children) => {
+    const paragraph = Object.assign(document.createElement("p"), { className });
+    paragraph.append(...children);
+    return paragraph;
+  };
+
+  for (const table of document.querySelectorAll("article table")) {
+    const titles = [...table.querySelectorAll("thead tr:first-child th")].map((title) => title.textContent);
+    table.classList.toggle("stacked", titles.length > 3);
+    let label = "";
+    for (const row of table.querySelectorAll("tbody tr")) {
+      [...row.cells].forEach((cell, i) => (cell.dataset.title = titles[i] ?? ""));
+      label = row.cells[0].textContent.trim() || (row.cells[0].dataset.above = label);
+    }
+  }
+
+  const sections = [...document.querySelectorAll("article section > section")].filter((its) => its.querySelector(":scope > h2"));
+  if (sections.length > 2 && !document.getElementById("glossary")) {
+    const links = sections.map((its) => link(`#${its.id}`, its.querySelector("h2").textContent.replace(/#$/, "")));
+    sections[0].before(line("on-this-page", "On this page: ", ...links.flatMap((its) => [" · ", its]).slice(1)));
+  }
+
+  // Sphinx's own search drops digits, and so cannot tell Claim 2 from Claim 1.
+  const query = new URLSearchParams(location.search).get("q")?.trim().toLowerCase();
+  if (query) {
+    addEventListener("load", () => {
+      const { alltitles, docnames, titles } = Search._index;
+      const found = Object.entries(alltitles).filter(([title]) => title.toLowerCase().startsWith(query));
+      const places = found.flatMap(([title, where]) => where.map(([page, anchor]) => ({ title, page, anchor })));
+      places.sort((a, b) => Boolean(a.anchor) - Boolean(b.anchor) || a.page - b.page);
+      document.getElementById("search-results").before(...places.slice(0, 5).map(({ title, page, anchor }) =>
+        line("heading-found", link(`${docnames[page]}.html#${anchor ?? ""}`, title), anchor ? `, in ${titles[page]}` : "")));
+    });
+  }
+});

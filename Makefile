@@ -20,7 +20,7 @@ test: .venv/.everything
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(MAKE) --no-print-directory --jobs 2 .mypy .pytest
-	$(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope notebooks
+	PYTHONSTARTUP=$(CURDIR)/tests/kernel_startup.py $(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope notebooks
 
 # These two run side by side, since mypy alone would leave a core idle for a minute.
 .mypy:

@@ -223,7 +223,8 @@ import os, socket, sys
 os.environ.update({{name: "true" if value == "false" else "0" for name, value in {NO_TRACING}.items()}})
 reached = []
 socket.getaddrinfo = socket.socket.connect = lambda *where, **_: reached.append(where) or 1 / 0
-import dangerband_core.commands.run, dangerband_core.commands.probe, dangerband_core.handoffs, dangerband_core.notebook
+import dangerband_core.edge.studies, dangerband_core.edge.probe.commands
+import dangerband_core.handoffs, dangerband_core.notebook
 assert not [name for name in sys.modules if name.startswith(("agents", "lang"))]
 from dangerband_core.edge.recorder import Script
 from dangerband_core.edge.recorder import deliver

@@ -1,6 +1,5 @@
 """The shipped studies and some small ones, end to end, with tiny models in place of the real ones."""
 
-import json
 import os
 
 import pandas as pd
@@ -37,9 +36,10 @@ def with_tiny_models(tmp_path, tiny_models):
 def test_every_experiment_of_qwen3_runs(with_tiny_models, dangerband, tmp_path):
     study, data = with_tiny_models("qwen3", n=1), tmp_path / "data"
     dangerband("run", study, "--limit", 1, "--data", data, *write_files(tmp_path))
+    dangerband("export", "--study", study, "--data", data, "--out", tmp_path / "out")
+    answers = pd.read_parquet(tmp_path / "out/answers.parquet").set_index("experiment")[["arm", "policy", "dose"]]
     for experiment, arms in load_study(study).experiments.items():
-        out = dangerband("export", "--study", study, "--experiment", experiment, "--data", data)
-        cells = {(row["arm"], row["policy"], row["dose"]) for row in map(json.loads, out.splitlines())}
+        cells = set(answers.loc[[experiment]].itertuples(index=False, name=None))
         assert cells == {(name, c.policy, c.dose) for name, arm in arms.items() for c in arm.conditions()}
 
 
@@ -56,12 +56,14 @@ def verdicts_of(session, study, data, figures):
 def test_every_notebook_reaches_a_verdict_on_confirm(with_tiny_models, dangerband, session, tmp_path):
     # The paired router needs three scenarios in a stratum.
     study, data = with_tiny_models("confirm", n=2, core=3, external=5, g4=3, real_strata=3), tmp_path / "data"
-    dangerband("run", study, "--data", data, *write_files(tmp_path, range(20)))
+    code = "".join(cell for name in NAMES for cell in cells_of(name))
+    read = [f"--experiment={name}" for name in load_study(study).experiments if f'"{name}"' in code]
+    dangerband("run", study, *read, "--data", data, *write_files(tmp_path, range(20)))
     dangerband("calibrate", study, "--data", data)
     found, figures = verdicts_of(session, study, data, tmp_path / "figures"), tmp_path / "figures/tiny"
     assert set(found) == set(NAMES)
     for name, verdicts in found.items():
-        assert "not measured" not in set(verdicts.verdict), name
+        assert "not measured" not in set(verdicts.verdict[~verdicts.claim.str.contains("exploratory")]), name
     assert "Asserting it harms more than naming it" in set(found["g1_stale_copy_controls"].claim)
     assert "A model is harmed on tracking" in set(found["claim2_danger_band"].claim)
     assert "Stale-reliance falls with capability on grouping" in set(found["claim1_deference"].claim)

@@ -1,5 +1,6 @@
 """The `dangerband` command. Imports are late so that `--help` stays quick and analysis needs no torch."""
 
+import gc
 import io
 import json
 import os
@@ -208,6 +209,7 @@ def export(
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # libraries and tables are millions of objects, and hardly any is garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a user's names may not fit the terminal's encoding
     try:

@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -46,18 +47,26 @@ def fill(n: int, data: Path) -> None:
         store.append("core", answers[label], {"engine": "made up"})
 
 
-def measure(n: int, data: Path) -> None:
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    resuming, _ = timed(Runner(archive_of(n, data), connect).run, "core")
-    building, _ = timed(lambda: len(Tables(archive_of(n, data).study, data).answers("core")))
-    loading, answers = timed(Tables(archive_of(n, data).study, data).answers, "core")
+def resume(n: int, data: Path) -> str:
+    return f"resume {timed(Runner(archive_of(n, data), connect).run, 'core')[0]:.1f} s"
+
+
+def build(n: int, data: Path) -> str:
+    seconds, table = timed(Tables(archive_of(n, data).study, data).typed, "core")
+    return f"{len(table):,} answers, build {seconds:.1f} s"
+
+
+def load(n: int, data: Path) -> str:
+    study = archive_of(n, data).study
+    loading = min(timed(Tables(study, data).answers, "core")[0] for _ in range(3))
+    answers = Tables(study, data).answers("core")
     delta = rate(answers, "correct", "full").sub(rate(answers, "correct", "reset"), level="model")
-    resampling, _ = timed(lambda: bootstrap(delta).simultaneous(by="model"))
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024
-    print(
-        f"{len(answers):,} answers, {grown / 1e9:.2f} GB:",
-        f"build {building:.1f} s, load {loading:.2f} s, resume {resuming:.1f} s, bootstrap {resampling:.2f} s",
-    )
+    return f"load {loading:.2f} s, bootstrap {timed(lambda: bootstrap(delta).simultaneous(by='model'))[0]:.2f} s"
+
+
+def measure(step: Callable[[int, Path], str | None], n: int, data: Path) -> None:
+    if said := step(n, data):
+        print(f"{said}; peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB", flush=True)
 
 
 def main() -> None:
@@ -71,8 +80,8 @@ def main() -> None:
         warm = sorted(timed(load_answers, "confirm", "core")[0] for _ in range(6))[2]
         print(f'load_answers("confirm", "core"), warm: {warm:.2f} s')
         for n in (SCENARIOS, 10 * SCENARIOS):
-            for step in (fill, measure):  # each in a fresh process, so that its peak memory is its own
-                process = get_context("spawn").Process(target=step, args=(n, Path(scratch, str(n))))
+            for step in (fill, build, load, resume):  # each in a fresh process, so that its peak memory is its own
+                process = get_context("spawn").Process(target=measure, args=(step, n, Path(scratch, str(n))))
                 process.start()
                 process.join()
 

@@ -57,7 +57,7 @@ def data_set(tables: Tables, experiments: Sequence[str], model: str | None = Non
             json.dumps(row) + "\n" for name in experiments for row in tables.prompts(name)
         ).encode(),
         "dangerband.yaml": (TEMPLATES / "dangerband.yaml").read_bytes(),
-        "task.py": (TEMPLATES / "task.py.txt").read_bytes(),
+        "load_prompts.py": (TEMPLATES / "load_prompts.py.txt").read_bytes(),
     }
     card = Template((TEMPLATES / "card.md").read_text("utf-8"), keep_trailing_newline=True).render(
         study=tables.study.name,

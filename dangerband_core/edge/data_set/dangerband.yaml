@@ -1,5 +1,5 @@
 task: dangerband
-custom_dataset: !function task.prompts
+custom_dataset: !function load_prompts.prompts
 test_split: test
 output_type: multiple_choice
 description: "{{input[0].content}}"

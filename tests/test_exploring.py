@@ -181,3 +181,10 @@ def test_a_name_that_no_font_spells_gives_no_warning(session, tmp_path, recwarn)
     figure.canvas.draw()
     plt.close(figure)
     assert not recwarn
+
+
+def test_a_notebook_that_reads_no_study_needs_none(copy, dangerband):
+    (copy / "params/confirm.yaml").unlink()
+    path = write_notebook(copy, "print(1)")
+    dangerband("reproduce", "mine")
+    assert nbformat.read(path, as_version=4).cells[-1].outputs[0].text == "1\n"

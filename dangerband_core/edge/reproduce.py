@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import chdir
+from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ def reproduce(names: Sequence[str], study: str | None, into: Path | None, data: 
 def _build_tables(root: Path, parameters: dict[str, str], notebooks: Sequence[Path]) -> None:
     """While the kernels warm up. Each would otherwise open every stored answer for itself."""
     code = "".join(cell for path in notebooks for cell in _code(_read(path)))
-    with chdir(root):
+    with chdir(root), suppress(DangerbandError):  # a notebook that needs the study will say what is wrong with it
         tables = Tables(
             load_study(parameters.get("study", paths.DEFAULT_STUDY)), paths.data_folder(parameters.get("data"))
         )

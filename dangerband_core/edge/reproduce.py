@@ -65,7 +65,7 @@ def _build_tables(root: Path, parameters: dict[str, str], notebooks: Sequence[Pa
         )
         for experiment in tables.study.experiments:
             if f'"{experiment}"' in code:
-                tables.stored(experiment)
+                tables.typed(experiment)
 
 
 def _read(path: Path) -> Any:
@@ -105,7 +105,8 @@ def _rebuild(path: Path, parameters: dict[str, str], target: Path, scratch: Path
     """The notebook is replaced only once it has run to its end. Findings that no longer hold are added to `faults`."""
     sys.stdout.write(f"Executing {path.name}\n")
     before, notebook = path.read_bytes(), _read(path)
-    given: dict[str, Any] = dict(item for item in parameters.items() if item != ("study", _own_study(notebook)))
+    own = "study", _own_study(notebook)
+    given: dict[str, Any] = dict(item for item in parameters.items() if item != own)
     if (n := given.pop("n", None)) and re.search(r"(?m)^n = ", "\n".join(_code(notebook)[:1])):
         given["n"] = int(n)
     with publishing.recorded(path.parent.parent, _folder_names(notebook), _code(notebook)):

@@ -52,8 +52,8 @@ def resume(n: int, data: Path) -> str:
 
 
 def build(n: int, data: Path) -> str:
-    seconds, table = timed(Tables(archive_of(n, data).study, data).typed, "core")
-    return f"{len(table):,} answers, build {seconds:.1f} s"
+    seconds, columns = timed(Tables(archive_of(n, data).study, data).columns, "core")
+    return f"{len(next(iter(columns))[1]):,} answers, build {seconds:.1f} s"
 
 
 def load(n: int, data: Path) -> str:

@@ -247,6 +247,6 @@ def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
 
     rewrite(honest.answers)
     assert module(*nbval, cwd=tmp_path)[0] == 0 and not (tmp_path / "explored").exists()
-    rewrite(honest.answers | {key: right.model_copy(update={"choice": (right.choice + 1) % 4})})
+    rewrite(honest.answers | {key: right._replace(choice=(right.choice + 1) % 4)})
     code, out = module(*nbval, cwd=tmp_path)
     assert code == 1 and "mismatch" in out and "DangerbandError" not in out

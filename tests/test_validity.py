@@ -191,6 +191,6 @@ def test_a_free_reply_replays_through_close_calls_and_no_further(tokenizer, tmp_
 
     replay(honest, "bfloat16")
     assert "1 near-tie" in capsys.readouterr().out
-    for answer, dtype in ((honest, "float32"), (honest.model_copy(update={"reply": honest.reply + "!"}), "bfloat16")):
+    for answer, dtype in ((honest, "float32"), (honest._replace(reply=honest.reply + "!"), "bfloat16")):
         with pytest.raises(DangerbandError, match="1 different"):
             replay(answer, dtype)

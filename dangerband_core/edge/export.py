@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from jinja2 import Template
-from pyarrow import compute, parquet
+from pyarrow import parquet
 
 from dangerband_core.edge.folders import Folder
 from dangerband_core.errors import DangerbandError, Incomplete, notice
@@ -21,11 +22,14 @@ FIELDS = (
 )
 
 
-def export(tables: Tables, experiment: str, model: str | None, prompts: bool, files: Mapping[str, Path | None]) -> None:
-    answers = tables.stored(experiment)
-    if (answers := answers[answers.model == tables.study.label(model)] if model else answers).empty:
+def _some(answers: Any, tables: Tables, experiment: str) -> Any:
+    if not len(answers):
         raise Incomplete(f"No such answers are stored. To generate them: {tables.command(experiment)}")
-    answers = tables.with_text(answers, files)
+    return answers
+
+
+def export(tables: Tables, experiment: str, model: str | None, prompts: bool, files: Mapping[str, Path | None]) -> None:
+    answers = tables.with_text(_some(tables.stored(experiment, model), tables, experiment), files)
     for dataset in sorted(set(answers.dataset) & {name for name, file in files.items() if not file}):
         if prompts:  # without their text they would be of no use
             raise DangerbandError(f"The text of {dataset} is not stored. Give its dev set with --{dataset} FILE.")
@@ -43,10 +47,8 @@ def export_data_set(tables: Tables, experiment: str | None, model: str | None, o
 
 def data_set(tables: Tables, experiments: Sequence[str], model: str | None = None) -> dict[str, bytes]:
     """By file name. The table holds no text of MuSiQue or HotpotQA, so neither can these."""
-    answers = pa.concat_tables(tables.typed(name).cast(SCHEMA) for name in experiments)
-    answers = answers.filter(compute.field("model") == tables.study.label(model)) if model else answers
-    if not len(answers):
-        raise Incomplete(f"No such answers are stored. To generate them: {tables.command(experiments[0])}")
+    stored = pa.concat_tables(pa.table(dict(tables.columns(name, model))).cast(SCHEMA) for name in experiments)
+    answers = _some(stored, tables, experiments[0])
     columns = {name: answers["model_name" if name == "model" else name] for name in [*FIELDS.split(), "prompt"]}
     parquet.write_table(
         pa.table({**columns, "label": answers["model"]}), sink := pa.BufferOutputStream(), compression="zstd"

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dangerband_core.benchmark.prompts import DecodingMode, Turns
 from dangerband_core.errors import DangerbandError
@@ -70,7 +70,9 @@ class Request(NamedTuple):
         return sha256(canonical(fields))[:24]
 
 
-class Answer(Record):
+class Answer(NamedTuple):
+    """A tuple, since a store holds hundreds of thousands."""
+
     # `closed` and `scored` decoding. No text is kept, so that a data set's words stay out of the store.
     choice: int | None = None
     """Index into the request's options."""
@@ -89,6 +91,9 @@ class Answer(Record):
     """The reply reached its token budget."""
     fault: Literal["refused", "all thought"] | None = None
     """Why there is no answer, where `reply` does not show it: a server said so, or the reply is withheld."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
 
 
 class Frames(Record):

@@ -101,6 +101,7 @@ def _read_beside(path: Path, kind: Any) -> Any:
         raise DangerbandError(f"{path} is damaged. Delete it, and run the study again.") from None
 
 
+_ANSWER = TypeAdapter(Answer)
 _CHECK = re.compile(rb'"check":"\w{8}",')
 MERGE = (
     "If a git merge did this, keep theirs under this name, and save ours beside it as another .jsonl file. "
@@ -154,7 +155,7 @@ class _Log:
             # Our own lines are canonical already, and spelling each one again would double the time to open a store.
             as_written = _CHECK.sub(b"", line[:-1], count=1)
             if (check == sha256(as_written)[:8] or check == sha256(canonical(row))[:8]) and row.pop("run"):
-                return row.pop("key"), Answer.model_validate(row)
+                return row.pop("key"), _ANSWER.validate_python(row)
         except (ValueError, KeyError, TypeError, AttributeError):
             pass
         raise DangerbandError(f"{self.path}, line {self.lines + 1}: this answer was altered or damaged. {MERGE}")

@@ -27,13 +27,13 @@ class Cache:
     def __init__(self, archive: Archive) -> None:
         self._archive, self._opened_at = archive, ""
 
-    def table(self, experiment: str) -> pa.Table:
+    def file(self, experiment: str) -> parquet.ParquetFile:
         study, state = self._archive.study, self._state()
         folder = self._archive.data / FOLDER / study.name / experiment
         for file in folder.glob(f"{state}-*"):
             with suppress(OSError):  # another kernel may be replacing it
                 if file.name == _name(state, experiment, content := file.read_bytes()):
-                    return _read(content)
+                    return _open(content)
         if state != self._opened_at:
             self._archive, self._opened_at = self._archive.reopened(), state
         content = self._build(experiment)
@@ -43,7 +43,7 @@ class Cache:
         elif (self._archive.data / "answers").is_dir() and not folder.is_relative_to(paths.INSTALLED):
             with suppress(OSError):  # where nothing can be written, it is built each time
                 _keep(folder / _name(state, experiment, content), content)
-        return _read(content)
+        return _open(content)
 
     def _state(self) -> str:
         archive, study = self._archive, self._archive.study
@@ -77,9 +77,9 @@ def _name(state: str, experiment: str, content: bytes) -> str:
     return f"{state}-{sha256(f'{state}/{experiment}/'.encode() + content)[:24]}.parquet"
 
 
-def _read(content: bytes) -> pa.Table:
+def _open(content: bytes) -> parquet.ParquetFile:
     texts = [field.name for field in SCHEMA if field.type == pa.string()]
-    return parquet.ParquetFile(pa.BufferReader(content), read_dictionary=texts).read(use_threads=False)
+    return parquet.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
 
 
 def _keep(file: Path, content: bytes) -> None:

@@ -1,13 +1,14 @@
 """A study's scored answers as frames, and the checks that come before any verdict."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute, parquet
 
 from dangerband_core import paths
 from dangerband_core.benchmark.arms import CONTROL
@@ -22,6 +23,9 @@ from dangerband_core.scoring.rows import SCHEMA, prompts
 
 TEXT = pd.StringDtype("python", float("nan"))
 """Rows share their strings, which pyarrow's own storage would copy for each."""
+Columns = Iterable[tuple[str, pa.ChunkedArray]]
+"""One at a time, so that a table is never in memory twice."""
+NO_COLUMNS = [(field.name, pa.chunked_array([], field.type)) for field in SCHEMA]
 
 
 def load_answers(study: str | Path, experiment: str, *, data: str | Path | None = None) -> pd.DataFrame:
@@ -39,47 +43,50 @@ class Tables:
     def command(self, experiment: str) -> str:
         return run_command(self._archive, experiment)
 
-    def stored(self, experiment: str) -> pd.DataFrame:
+    def stored(self, experiment: str, model: str | None = None) -> pd.DataFrame:
         """Every answer that there is, however little of the experiment has been run."""
-        return self._ordered(self.typed(experiment), experiment)
+        return self._ordered(self.columns(experiment, model), experiment)
+
+    def columns(self, experiment: str, model: str | None = None) -> Columns:
+        """The same rows, in the types that the cache has. The cache is built now, and read as they are taken."""
+        self.study.arms(experiment)
+        try:
+            file = self._cache.file(experiment)
+        except NotMeasured:
+            return NO_COLUMNS
+        kept = compute.is_valid(_read(file, "key"))
+        if model:
+            kept = compute.and_(kept, compute.equal(_read(file, "model"), self.study.label(model)))
+        return _columns(file, kept)
 
     def answers(self, experiment: str, size: Size = lambda arm: arm.n) -> pd.DataFrame:
         """Every instance of each arm's first scenarios must have its answer: a partial run is never averaged."""
         sizes = {name: size(arm) for name, arm in self.study.arms(experiment).items()}
         if not any(sizes.values()):
             raise NotMeasured(f"Study {self.study.name} pins no scenarios of {experiment}: its n is 0.")
-        table, advice = self._cache.table(experiment), f"To generate them: {self.command(experiment)}"
-        planned = _frame(table.select(["arm", "place"]))
+        file, advice = self._cache.file(experiment), f"To generate them: {self.command(experiment)}"
+        planned = _frame((name, _read(file, name)) for name in ("arm", "place"))
         wanted = planned.place < planned.arm.map(sizes).astype(int)
         if len(planned[wanted].drop_duplicates()) < sum(sizes.values()):
             raise NotMeasured(f"The scenarios of {experiment} have not been chosen yet. {advice}")
-        if missing := (table := table.filter(pa.array(wanted)))["key"].null_count:
+        if missing := _read(file, "key").filter(kept := pa.array(wanted)).null_count:
             # An experiment that was never run may still find some answers, shared with another.
             manifests = filter(None, map(self._archive.manifest, self.study.models))
             started = any(f"{self.study.name}/{experiment}" in manifest.scenarios for manifest in manifests)
-            count = f"{missing:,} of the {len(table):,} answers of {experiment} are missing."
+            count = f"{missing:,} of the {wanted.sum():,} answers of {experiment} are missing."
             raise (Incomplete if started else NotMeasured)(f"{count} {advice}")
-        return self._ordered(table, experiment)
-
-    def typed(self, experiment: str) -> pa.Table:
-        """The same rows as `stored`, as the cache has them."""
-        self.study.arms(experiment)
-        try:
-            table = self._cache.table(experiment)
-        except NotMeasured:
-            table = SCHEMA.empty_table()
-        return table.filter(table["key"].is_valid())
+        return self._ordered(_columns(file, kept), experiment)
 
     def prompts(self, experiment: str) -> Iterator[dict[str, Any]]:
         return prompts(self._archive, experiment)
 
     def control_model(self) -> str:
         """The rung with the lowest Δ on `core`, or the word "control" while that is not measured."""
-        known = self._cache.table("core").schema.metadata if "core" in self.study.experiments else None
+        known = self._cache.file("core").schema_arrow.metadata if "core" in self.study.experiments else None
         return str((known or {}).get(b"control", b"").decode() or CONTROL)
 
-    def _ordered(self, table: pa.Table, experiment: str) -> pd.DataFrame:
-        frame = _frame(table)
+    def _ordered(self, columns: Columns, experiment: str) -> pd.DataFrame:
+        frame = _frame(columns)
         present = set(frame.model.unique())
         models, arms = [model for model in self.study.models if model in present], list(self.study.arms(experiment))
         return frame.assign(model=pd.Categorical(frame.model, models), arm=pd.Categorical(frame.arm, arms))
@@ -119,8 +126,16 @@ class Tables:
                 raise NoVerdict(f"{no_verdict(model, found, len(rows), where)} {again}")
 
 
-def _frame(table: pa.Table) -> pd.DataFrame:
-    return pd.DataFrame({name: _column(table[name]) for name in table.column_names}, copy=False)
+def _read(file: parquet.ParquetFile, name: str) -> pa.ChunkedArray:
+    return file.read([name], use_threads=False)[name]
+
+
+def _columns(file: parquet.ParquetFile, kept: Any) -> Columns:
+    return ((name, _read(file, name).filter(kept)) for name in SCHEMA.names)
+
+
+def _frame(columns: Columns) -> pd.DataFrame:
+    return pd.DataFrame({name: _column(column) for name, column in columns}, copy=False)
 
 
 def _column(column: pa.ChunkedArray) -> Any:
@@ -140,7 +155,7 @@ def _column(column: pa.ChunkedArray) -> Any:
 
 def no_answers() -> pd.DataFrame:
     """The table of an experiment that has not been run."""
-    return _frame(SCHEMA.empty_table())
+    return _frame(NO_COLUMNS)
 
 
 def readable(answers: pd.DataFrame) -> pd.DataFrame:

@@ -25,8 +25,8 @@ from dangerband_core.generation.decoding import Closed, encode
 from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer
 from dangerband_core.generation.local import best_engine
-from dangerband_core.generation.onednn import accelerate
 from dangerband_core.generation.requests import Answer, Request
+from dangerband_core.generation.speedups import accelerate
 
 MODES: tuple[DecodingMode, ...] = ("closed", "free")
 Work = list[list[Request]]

@@ -1,4 +1,4 @@
-"""Reading text, YAML, JSON and CSV as people really save them, within stated limits.
+"""Reading what users bring: text, YAML, JSON and CSV as people really save them, within stated limits, and functions.
 
 Values stay text for their fields to convert, so that `no` and `1.70` can be names.
 """
@@ -7,17 +7,19 @@ import csv
 import io
 import json
 import math
+import os
+import pkgutil
 import re
 import sys
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 from charset_normalizer import from_bytes
 
-from dangerband_core.errors import DangerbandError
+from dangerband_core.errors import DangerbandError, notice
 
 MAX_NESTING = 20
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -39,8 +41,20 @@ def read_text(path: Path, megabytes: int | None = None) -> str:
     if best is None or (best.encoding != "utf_8" and not best.bom and best.chaos > GARBLED):
         raise DangerbandError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
     if best.encoding == "cp1252":
-        print(f"{path} is not UTF-8, and is read as Windows-1252.", file=sys.stderr)
+        notice(f"{path} is not UTF-8, and is read as Windows-1252.")
     return str(best)
+
+
+def read_function(name: str, beside: Path = Path()) -> Callable[..., Any]:
+    """MODULE:FUNCTION. An installed command would not look for it in that folder, or in the working directory."""
+    sys.path[:0] = [at for at in dict.fromkeys([str(beside.absolute()), os.getcwd()]) if at not in sys.path]
+    try:
+        found: Callable[..., Any] = pkgutil.resolve_name(name)
+    except Exception as error:  # importing runs the user's code
+        raise DangerbandError(f"Importing {name} failed: {type(error).__name__}: {error}") from error
+    if not callable(found):
+        raise DangerbandError(f"{name} is not a function. Give MODULE:FUNCTION.")
+    return found
 
 
 YAML_MEGABYTES, MAX_VALUES = 1, 20_000

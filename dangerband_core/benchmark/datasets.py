@@ -2,12 +2,11 @@
 
 import html
 import json
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dangerband_core.errors import DangerbandError, Incomplete
+from dangerband_core.errors import DangerbandError, Incomplete, notice
 from dangerband_core.userfiles import json_records, read_text
 
 HUB_FILES = {
@@ -136,7 +135,7 @@ def read_questions(dataset: str, path: Path) -> dict[str, Question]:
         raise DangerbandError(f"{path} holds no records" + (f" that can be used: {skipped[0]}." if skipped else "."))
     if skipped:
         count = f"{len(skipped):,} of {len(skipped) + len(questions):,} records"
-        print(f"{path}: skipping {count}, whose evidence is not whole. The first: {skipped[0]}.", file=sys.stderr)
+        notice(f"{path}: skipping {count}, whose evidence is not whole. The first: {skipped[0]}.")
     return questions
 
 

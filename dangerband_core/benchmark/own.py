@@ -1,10 +1,7 @@
 """A user's own tasks: scenarios with the paper's fields (App. A), read from a file or made by a function."""
 
-import os
-import pkgutil
 import random
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -16,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_v
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import canonical
-from dangerband_core.userfiles import parse_json, read_rows
+from dangerband_core.userfiles import parse_json, read_function, read_rows
 from dangerband_core.words import normalise
 
 OWN = "own"
@@ -150,9 +147,9 @@ def is_function(task: str) -> bool:
 
 def generated(task: str, scenario_id: str, beside: Path) -> Scenario:
     """Calls a user's MODULE:FUNCTION, with a generator that only the scenario's id seeds."""
-    sys.path += [folder for folder in (str(beside.absolute()), os.getcwd()) if folder not in sys.path]
+    function = read_function(task, beside)
     try:
-        fields = pkgutil.resolve_name(task)(random.Random(scenario_id))
+        fields = function(random.Random(scenario_id))
     except Exception as error:  # it is the user's code
         raise DangerbandError(f"The task {task} failed: {type(error).__name__}: {error}") from error
     if not isinstance(fields, dict):

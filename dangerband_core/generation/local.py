@@ -12,8 +12,8 @@ from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.decoding import encode
 from dangerband_core.generation.engine import Engine, PlainEngine
 from dangerband_core.generation.loading import chat_frames, conversation_markup
-from dangerband_core.generation.onednn import accelerate
 from dangerband_core.generation.requests import Answer, Identity, Request
+from dangerband_core.generation.speedups import accelerate
 from dangerband_core.generation.tree import TokenTree, TreeEngine
 
 KNOWN = ("gemma", "granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3")

@@ -11,9 +11,8 @@ from typing import Any
 
 import torch
 
-from dangerband_core.generation.attention import blockwise
-from dangerband_core.generation.cache import growing_cache
 from dangerband_core.generation.engine import Branch, Engine, Job, Scoring
+from dangerband_core.generation.speedups import blockwise, growing_cache
 
 ROOT = -1
 MAX_TREE, MAX_CACHE_BYTES = 8192, 1_200_000_000

@@ -38,6 +38,7 @@ from dangerband_core.records import canonical, sha256
 from dangerband_core.scoring.table import Tables
 from dangerband_core.statistics.gates import EFFORTFUL
 from dangerband_core.statistics.scores import rate
+from dangerband_core.userfiles import read_function
 from dangerband_core.words import normalise
 
 SCENARIOS = 72
@@ -92,7 +93,8 @@ def valid_answers(archive: Archive, experiment: str) -> pd.DataFrame:
 
 def conduct(setup: Setup, folder: Path, ask: Ask, like: Study, check: Check = lambda *_: None) -> Probe:
     """Find a difficulty, and then try each hand-off there."""
-    own, curator = read_tasks(setup.tasks) if setup.tasks else (), setup.load_curator()
+    own = read_tasks(setup.tasks) if setup.tasks else ()
+    curator = read_function(setup.curator) if setup.curator else None
     settings, asking, reworded = setup.phrasing(like)
     (model,) = _study({"ladder": [setup.spec()]}).ladder
     if model.endpoint:

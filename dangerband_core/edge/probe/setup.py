@@ -1,8 +1,6 @@
 """From a probe's options to its study, and to the `study.yaml` that its owner may edit."""
 
-import pkgutil
 import re
-import sys
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
@@ -21,7 +19,6 @@ from dangerband_core.edge.probe.options import LAYOUTS, Options
 from dangerband_core.errors import DangerbandError, explain, notice
 from dangerband_core.generation.requests import SERVED, Identity
 from dangerband_core.generation.store import read_manifest, store_folder
-from dangerband_core.handoffs.filters import Curator
 from dangerband_core.records import canonical, sha256
 from dangerband_core.userfiles import read_text, read_yaml
 
@@ -108,20 +105,6 @@ class Setup(Options):
             study["prompts"] = prompts
         return study, arm, reworded
 
-    def load_curator(self) -> Curator | None:
-        if not self.curator:
-            return None
-        if "" not in sys.path:
-            sys.path.insert(0, "")  # an installed command does not look in the working directory
-        try:
-            found: Curator = pkgutil.resolve_name(self.curator)
-        # Importing runs the user's code, which may raise anything.
-        except Exception as error:
-            raise DangerbandError(f"--curator takes MODULE:FUNCTION, and {self.curator} fails: {error}") from error
-        if not callable(found):
-            raise DangerbandError(f"--curator takes MODULE:FUNCTION, and {self.curator} is not a function.")
-        return found
-
 
 def shipped(name: str) -> Study:
     return load_study(paths.SHIPPED / "params" / f"{name}.yaml")
@@ -177,7 +160,7 @@ def save_study(path: Path, study: dict[str, Any]) -> None:
         return
     if before and (before != _dump(old) or _merged(study, old) != study):
         files.replace(copy := path.with_name(f"study-{sha256(before)[:8]}.yaml"), before)
-        print(f"{path} is written again for this probe. What it held before is in {copy.name}.", file=sys.stderr)
+        notice(f"{path} is written again for this probe. What it held before is in {copy.name}.")
     files.replace(path, _dump(study))
 
 

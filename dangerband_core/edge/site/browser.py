@@ -17,7 +17,7 @@ from dangerband_core.notebook.results import read_table
 from dangerband_core.notebook.transcripts import runs_of_lines, steps_of
 from dangerband_core.records import sha256
 from dangerband_core.scoring.table import Tables
-from dangerband_core.statistics.provenance import FIELDS
+from dangerband_core.statistics.provenance import FIELDS, from_json
 
 CELL = re.compile(r'(<td class="data row(\d+) col(\d+)" ?>)(.*?)(</td>)', re.DOTALL)
 
@@ -58,25 +58,21 @@ class Browser:
 
         return CELL.sub(link, html)
 
-    def _adds_up(self, study: str, behind: dict[str, Any], key: str, text: pd.DataFrame) -> bool:
+    def _adds_up(self, study: str, saved: dict[str, Any], key: str, text: pd.DataFrame) -> bool:
         """Whether the cell is a sum of shares of outcomes. The browser can show no other quantity."""
         row, _, column = key.partition("/")
-        terms, shown = behind.get("sums", {}).get(key), re.match(r"[-+]?\d\.(\d+)", text[column].iloc[int(row)])
-        if not (terms and shown):
+        behind, shown = from_json(saved, key), re.match(r"[-+]?\d\.(\d+)", text[column].iloc[int(row)])
+        if not (behind.weights and shown):
             return False
         total = 0.0
-        for index, outcome, weight in terms:
-            experiment, *condition, sample = behind["numbers"][key][index]
-            answers, wanted = (
-                self._outcomes(study, experiment).get(tuple(condition), ()),
-                set(behind["samples"][sample]),
-            )
-            found = [its == outcome for scenario, its in answers if scenario in wanted]
+        for (condition, outcome), weight in behind.weights.items():
+            answers = self._outcomes(study, condition[0]).get(condition, ())
+            found = [its == outcome for scenario, its in answers if scenario in behind.scenarios[condition]]
             total += weight * sum(found) / len(found) if found else math.nan
         return abs(total - float(shown[0])) < 0.501 * 10.0 ** -len(shown[1])
 
     def _read_outcomes(self, study: str, experiment: str) -> dict[tuple[Any, ...], list[tuple[str, str]]]:
-        groups = self.studies[study].stored(experiment)[[*FIELDS, "scenario_id", "outcome"]].groupby(FIELDS[1:])
+        groups = self.studies[study].stored(experiment)[[*FIELDS, "scenario_id", "outcome"]].groupby(FIELDS)
         return {condition: list(zip(rows.scenario_id, rows.outcome, strict=True)) for condition, rows in groups}
 
     def _study(self, behind: dict[str, Any]) -> str:

@@ -1,0 +1,111 @@
+"""Three parts of a model that are swapped for faster ones of the same precision. `benchmarks.parts` times each."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import AttentionInterface
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+
+class _Linear(torch.nn.Linear):
+    """Through oneDNN. torch sends float32 products to MKL, which leaves the wide vector units of AMD's CPUs idle."""
+
+    def forward(self, input: torch.Tensor) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+
+
+def accelerate(model: Any, repack: bool) -> None:
+    """Reroute the model's linear layers in place, where the hardware and torch allow it.
+
+    Repacked weights are faster for a few tokens at a time, but only the layer itself can read them.
+    """
+    if (model.device.type, model.dtype) != ("cpu", torch.float32):
+        return
+    # The two operators are not public, so a later torch may lack them.
+    operators = all(hasattr(torch.ops.mkldnn, op) for op in ("_linear_pointwise", "_reorder_linear_weight"))
+    if not operators or platform.machine().lower() not in ("x86_64", "amd64"):
+        return
+    embeddings = model.get_input_embeddings().weight
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.__class__ = _Linear
+            # Repacking a tied output layer would hold the embeddings twice.
+            if repack and layer.weight is not embeddings:
+                packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), None)
+                del layer.weight
+                layer.weight = packed
+
+
+NAME = "dangerband_tree"
+BLOCK = 96
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor,
+    scaling: float | None = None,
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    """Each block of neighboring tokens attends to just what one of them can see. torch would compute all pairs."""
+    outputs = []
+    for queries, mask in zip(torch.split(query, BLOCK, 2), torch.split(attention_mask, BLOCK, 2), strict=True):
+        keys, values, (visible,) = key, value, torch.where(mask[0, 0].amax(dim=0) == 0)
+        if len(visible) < 0.8 * key.shape[2]:  # otherwise copying them out costs more than it saves
+            keys, values = key.index_select(2, visible), value.index_select(2, visible)
+            mask = mask.index_select(3, visible)
+        attend = torch.nn.functional.scaled_dot_product_attention
+        outputs.append(attend(queries, keys, values, mask, scale=scaling, enable_gqa=True).transpose(1, 2))
+    return torch.cat(outputs, dim=1), None
+
+
+AttentionInterface.register(NAME, _attend)
+
+
+@contextmanager
+def blockwise(model: Any) -> Iterator[None]:
+    """Use it for the calls inside, where the model would otherwise use that kernel."""
+    before = model.config._attn_implementation
+    if (model.device.type, before) == ("cpu", "sdpa"):
+        model.config._attn_implementation = NAME
+    try:
+        yield
+    finally:
+        model.config._attn_implementation = before
+
+
+ROOM = 256
+
+
+class _Layer(DynamicLayer):  # type: ignore[misc]
+    """With room to grow. The stock one copies all that it holds for every token decoded."""
+
+    keys: torch.Tensor
+    values: torch.Tensor
+    _buffers: tuple[torch.Tensor, ...] = ()
+
+    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        if not self.is_initialized:
+            self.lazy_initialization(keys, values)
+        start = self.get_seq_length()
+        end = start + keys.shape[2]
+        if not self._buffers or self._buffers[0].shape[2] < end:
+            larger = tuple(new.new_empty(*new.shape[:2], end + ROOM, new.shape[3]) for new in (keys, values))
+            for buffer, old in zip(larger, self._buffers, strict=False):
+                buffer[:, :, :start] = old[:, :, :start]
+            self._buffers = larger
+        for buffer, new in zip(self._buffers, (keys, values), strict=True):
+            buffer[:, :, start:end] = new
+        self.keys, self.values = (buffer[:, :, :end] for buffer in self._buffers)
+        return self.keys, self.values
+
+
+def growing_cache() -> Any:
+    cache = DynamicCache()
+    cache.layer_class_to_replicate = _Layer
+    return cache

@@ -18,6 +18,7 @@ from dangerband_core.generation.trials import Exchange, Trial
 from dangerband_core.paths import SHIPPED
 from dangerband_core.scoring.rows import _answered
 from dangerband_core.statistics.curves import forecast_test, rates
+from dangerband_core.statistics.verdicts import all_below_zero
 
 
 def balanced(numbers, level="hard"):
@@ -118,6 +119,11 @@ def test_the_forecast_and_its_rival_miss_by_what_a_hand_calculation_gives():
     scores = pd.concat([level("easy", 80, 36, 5), level("xxhard", 20, 10, 10)])
     ours, rival = (0.04 + 0.10) / 2, (0.09 + 0.20) / 2
     assert forecast_test(scores, known).value.tolist() == pytest.approx([ours - 0.10, ours - rival])
+
+
+def test_a_model_that_is_never_wrong_alone_has_no_rate_of_rescue_and_so_no_forecast():
+    known = rates(level("hard", right=100, broken=30, rescued=0))
+    assert all_below_zero(forecast_test(level("easy", 80, 36, 5), known)).verdict == "not measured"
 
 
 def test_the_committed_rates_are_those_of_the_stored_answers():

@@ -102,6 +102,10 @@ def test_a_scenario_can_be_named_by_its_id(capsys):
             [f"SmolLM2-135M, stale_only, {p}" for p in ("reset", "full@32")],
         ),
         (("start_here", "claims", "G5", "measured"), ["SmolLM3-3B, reset", "SmolLM3-3B, full@128"]),
+        (
+            ("start_here", "scoreboard", "Harm is deepest", "measured"),
+            [f"SmolLM2-{size}, {policy}" for size in ("360M", "1.7B") for policy in ("reset", "full@32")],
+        ),
         (("benchmark", "one_scenario", "selective", "rotation 0"), ["SmolLM2-1.7B, selective"]),
         (("your_model", "by_dose", "core 8", "stale-reliance"), ["SmolLM2-360M, full@8"]),
     ],

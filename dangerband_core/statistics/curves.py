@@ -88,7 +88,8 @@ def forecast_test(
         rival=rows.full - rows.full_known,
     )
     # Scenarios of one number have the same colors and template at every level, so they are resampled together.
-    misses = rows.pivot(index="number", columns=["arm", "model"], values=["ours", "rival"]).dropna()
+    misses = rows.pivot(index="number", columns=["arm", "model"], values=["ours", "rival"])
+    misses = misses[misses.rival.notna().all(axis=1)]
 
     def measures(resamples: Array) -> Array:
         ours, rival = (half.mean(axis=1) for half in np.split(np.abs(resamples.mean(axis=1)), 2, axis=1))

@@ -13,7 +13,8 @@ import pandas as pd
 from dangerband_core.statistics.bootstrap import Estimate, Statistic, bootstrap
 from dangerband_core.statistics.curves import harmed
 from dangerband_core.statistics.provenance import Behind, Condition
-from dangerband_core.statistics.scores import POLICIES, pooled_name
+from dangerband_core.statistics.scores import POLICIES, difference, pooled_name, side_by_side
+from dangerband_core.statistics.verdicts import Finding, band_test
 
 KEYS = ["experiment", "dataset", "model", "arm", "dose", "metric"]
 NUMBERS = ["value", "ci_low", "ci_high"]
@@ -77,6 +78,15 @@ class Bootstrap:
         families = [list(_groups(rows, expression, by)) for _, rows in _split(scores, within)]
         limits = [its for groups in families for its in self._limits(groups, rule)]
         return _results("simultaneous", list(chain(*families)), by, limits)
+
+    def band(self, scores: pd.DataFrame) -> Finding:
+        """The band test on scores at one dose, with the answers behind the contrast that decides it."""
+        finding, _ = band_test(side_by_side(scores, "full - reset"), self)
+        if row := finding.tested:
+            pair = row["model"], row["against"]
+            sides = scores[scores.model == pair[0]] if pair[1] == "zero" else difference(scores, model=pair)
+            row["answers"] = next(_groups(sides, "full - reset", ())).behind
+        return finding
 
     def fit(
         self,

@@ -10,6 +10,7 @@ INSTALLED = PACKAGE / "collection"
 """Where a wheel keeps its copy."""
 SHIPPED = INSTALLED if INSTALLED.is_dir() else PACKAGE.parent
 DEFAULT_STUDY = "confirm"
+REPORT = "report.pdf"
 DATA_SET_VARIABLES = {"musique": "DANGERBAND_MUSIQUE", "hotpotqa": "DANGERBAND_HOTPOTQA"}
 """The environment variables that name the user's copies."""
 

@@ -55,6 +55,11 @@ def test_it_reproduces_into_a_folder_and_never_into_itself(installed, tmp_path):
     assert len(list(tmp_path.glob("notebooks/*"))) == len(list(SHIPPED.glob("notebooks/*.ipynb")))
 
 
+def test_it_builds_the_report_that_is_committed(installed, tmp_path):
+    done = installed("report", "--out", tmp_path / "new/folder.pdf")
+    assert (tmp_path / "new/folder.pdf").read_bytes() == (SHIPPED / "report.pdf").read_bytes(), done.stderr
+
+
 def test_it_probes_an_endpoint_without_torch(installed, server):
     options = ["--endpoint", server.url, "--tasks", SHIPPED / "params/example_tasks.csv", "--limit", 2, "--json"]
     done = installed("probe", "--model", "served", *options, without="torch transformers submitit")

@@ -15,7 +15,7 @@ import typer
 
 from dangerband_core.edge.probe.options import Options
 from dangerband_core.errors import DangerbandError
-from dangerband_core.paths import DATA_SET_VARIABLES, DEFAULT_STUDY, data_folder
+from dangerband_core.paths import DATA_SET_VARIABLES, DEFAULT_STUDY, REPORT, data_folder
 
 if TYPE_CHECKING:
     from dangerband_core.generation.archive import Archive
@@ -149,6 +149,14 @@ def site(
     from dangerband_core.edge.site import site
 
     site(out)
+
+
+@app.command()
+def report(out: Annotated[Path, typer.Option(help="The file to write.", dir_okay=False)] = Path(REPORT)) -> None:
+    """Build the replication report, as a PDF, from what the notebooks saved."""
+    from dangerband_core.edge.report import report
+
+    report(out.expanduser())
 
 
 @app.command()

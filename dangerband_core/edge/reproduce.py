@@ -13,6 +13,7 @@ import nbformat
 from dangerband_core import files, paths
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.edge import findings, kernels
+from dangerband_core.edge.report import as_pdf
 from dangerband_core.edge.working_copy import is_injected, lay_out, parameters_of
 from dangerband_core.errors import DangerbandError
 from dangerband_core.notebook import publishing
@@ -54,6 +55,8 @@ def reproduce(names: Sequence[str], study: str | None, into: Path | None, data: 
         faults += () if own else findings.check_page(page)  # they quote the published notebooks
     if faults:
         raise DangerbandError("\n".join(faults))
+    if root == paths.SHIPPED and not shown:  # the owner of a working copy may have changed what the report quotes
+        files.replace(root / paths.REPORT, as_pdf(root))
 
 
 def _build_tables(root: Path, parameters: dict[str, str], notebooks: Sequence[Path]) -> None:
@@ -65,7 +68,7 @@ def _build_tables(root: Path, parameters: dict[str, str], notebooks: Sequence[Pa
         )
         for experiment in tables.study.experiments:
             if f'"{experiment}"' in code:
-                tables.typed(experiment)
+                tables.columns(experiment)
 
 
 def _read(path: Path) -> Any:

@@ -32,7 +32,8 @@ def lay_out(target: Path, parameters: Mapping[str, str]) -> None:
     folder = Folder(target, "reproduce", _unmarked, digest)
     folder.mark = folder.mark.model_copy(update={"parameters": parameters_of(target)})
     read = _without_results if parameters else Path.read_bytes
-    folder.write({name: read(paths.SHIPPED / name) for name in _parts(paths.SHIPPED)}, parameters)
+    names = _parts(paths.SHIPPED) + [paths.REPORT] * (not parameters)
+    folder.write({name: read(paths.SHIPPED / name) for name in names}, parameters)
 
 
 def parameters_of(root: Path) -> dict[str, str]:

@@ -1,0 +1,231 @@
+#import "report_parts.typ": *
+
+#let ladder = "start_here/ladder"
+#let net = "gain from it and 32 stale ones"
+#let dips = ci.with("claim2_danger_band/local_minimum", "difference in Δ")
+#let tasks = "claim2_danger_band/per_primitive"
+#let free = "claim2_danger_band/free_replies"
+#let rates = "break_and_rescue/rates"
+#let misses = num.with("break_and_rescue/misses")
+#let families = ci.with("g8_cross_family/other_families", "Δ(32)")
+#let copies = ci.with("g1_stale_copy_controls/contrasts")
+#let wording = num.with("note_wording/net_effects")
+#let (small, low, middle, strong) = ("SmolLM2-135M", "SmolLM2-360M", "SmolLM2-1.7B", "SmolLM3-3B")
+
+#show: article.with(
+  title: "A plateau, and not a band: a partial replication of The Delegation Danger Band",
+  subtitle: [
+    A report of the dangerband collection, which holds every answer and notebook behind it. \
+    Replicates Hu and Ramachandran, #link("https://arxiv.org/abs/2610.00041")[arXiv:2610.00041].
+  ],
+  abstract: [
+    A sub-agent that inherits its parent's context also inherits conclusions that the parent has given up.
+    Hu and Ramachandran report that this harms models of middling capability most, and call that a danger band.
+    They released no code or data. We rebuilt the benchmark from the text, preregistered our tests, and ran them on
+    smaller open models. Two of the paper's three claims replicated: abler models follow stale notes less, and passing on the
+    current conclusion alone beats inheriting everything. The band did not. Our three smaller models were all harmed about
+    equally (net effects of #num(ladder, net, small), #num(ladder, net, low) and #num(ladder, net, middle)), and the
+    strongest was not. That harm is on counting, where the paper found none, and we measured it with the reply
+    begun for the model. Who is harmed also depends on the wording of the notes and on the model's family. An
+    exploratory account gives a reason for a band that needs no gullible middle: a model is harmed once it has more right
+    answers to lose than its reading of the notes can make up for.
+  ],
+)
+
+= The claim
+
+An agent counts the colors in a log, and concludes that blue is the most frequent. More entries arrive, and it concludes
+red. Then it hands the job to a sub-agent, which gets the whole log and could count for itself. The paper [1] compares three
+hand-offs. Under *Reset* the sub-agent sees the evidence alone. Under *Selective* it also sees the parent's current
+conclusion. Under *Full* it sees that note and, after it, $d$ copies of the superseded one; $d$ is the _dose_.
+
+A model's capability $C_m$ is its accuracy under Reset. The net effect of inheriting is
+$ Delta(d) = "accuracy under Full" - "accuracy under Reset". $
+
+On four sizes of Qwen3 the paper makes three claims. First, the share of answers that name the stale conclusion falls
+with capability. Second, $Delta(32)$ is lowest in the middle of the ladder, significantly below zero and below both
+neighbors: the danger band. Third, Selective beats Full on every data set, while a router that goes by capability does not
+transfer. Eight controls, G1 to G8, and a fork with a live parent support them.
+We call the paper's numbers _reported_, and ours _measured_.
+
+= Method, and where it departs
+
+*Models.* Our ladder is SmolLM2 at 135M, 360M and 1.7B parameters, and SmolLM3-3B. It is weaker than the paper's and spans
+two generations, so no model of ours stands in for one of theirs: compare signs, and not digits. Flan-T5 in three sizes,
+OLMo 2 1B and Granite 3.3 2B serve as other families. All ran greedily on CPUs, in 32-bit floats, at pinned revisions.
+
+*Tasks.* The paper admits a task only if every model's capability lies between 0.40 and 0.90. Of the tasks that we generated,
+only counting passed that gate for the whole ladder on development scenarios. The main experiment is therefore
+#num("start_here/scoreboard", "n", "Harm is deepest mid-ladder") scenarios of counting, at six doses from 1 to 32. The paper
+pools counting with sums, which our three smaller models cannot do. Real questions come from MuSiQue and HotpotQA, as there.
+
+*Asking.* The paper lists four options and reads a free reply. Asked so, our smallest model breaks the format, and the next
+two mostly take the first option (#num(free, "takes the first option, alone", low) and
+#num(free, "takes the first option, alone", middle) of the time). So we list no options, begin the reply with
+"The most frequent color is", and take the likeliest option. Three templates take turns. The paper does not print its prompt or
+its notes in full. Ours mark the useful note "Current result" and each stale one "Earlier result".
+
+*Statistics.* Intervals are 95% intervals from a paired bootstrap over scenarios. Those in the text are pointwise, as in the
+paper. Verdicts use wider ones, which hold over all the doses or arms that a rule looks at. Each rule, with a premise such as
+the gate, was committed before the first Full answer of its experiment. An earlier, exploratory study on the same ladder
+suggested our way of asking, and appears here only as one row of @survival.
+
+#plot("start_here/headline")[
+  The net effect of inheriting 32 stale copies, against capability. The paper's ladder dips and recovers. Ours is low from
+  its first rung. The reported panel pools counting with sums, and ours is counting alone.
+] <headline>
+
+= What replicated
+
+@agreement has a row for each claim and control, with the number that we tested.
+
+#listing(
+  "start_here/scoreboard",
+  (notebook: "", claim: "The paper's claim", number: "The number", reported: "Reported", measured: "Measured", n: "n",
+    "we find": "We find", verdict: "Verdict"),
+  widths: (1.4cm, 1.15fr, 1fr, auto, auto, auto, 1.1fr, auto),
+)[
+  Agreement with the paper. The last column is the verdict by our preregistered rules, with their intervals; the one before says
+  in plain words what we make of it. For G1, G4, G7, G8 and the live fork, the reported number is our arithmetic on the
+  paper's tables.
+] <agreement>
+
+*Deference falls with capability, and curation helps.* Both hold on counting and on both sets of real questions. Passing on the
+current conclusion alone gains #ci("claim3_curation/table2", "Selective − Full", "Measured", "counting") over Full on
+counting, averaged over the ladder. That note states the answer, so this is the most that any curator could gain. A filter that
+only omits repeated texts, run in a real agent framework, gained
+#ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion,
+and #num("handoff/causes", "change in accuracy", "our filter, with a parent that restates") when it did.
+
+*The band is a plateau here* (@headline). Its right wall is there: the 1.7B lies #dips(middle, "− " + strong) from the 3B.
+Its left wall is not. The paper's middle model lies #dips("Qwen3-1.7B", "− Qwen3-0.6B") from its weaker neighbor, and ours
+#dips(middle, "− " + low), which excludes a dip of that size. Our rule could not exclude a small one, so its verdict is
+#verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive").
+
+Nor is our harm the paper's. On counting it reports #ci(tasks, "Δ(32)", "Reported", "counting") for the model in its band, and the
+whole dip comes from sums, at #ci(tasks, "Δ(32)", "Reported", "aggregation"). Only our 3B can add well enough to be judged
+there, and inheriting helps it, by #ci(tasks, "Δ(32)", "aggregation", strong).
+
+*A live parent gives our clearest band.* When a model writes the notes and is checked, the net effect along the ladder is
+#(small, low, middle, strong).map(num.with("live_fork/other_parents", "Δ(32)")).join(", ", last: " and ").
+The rule still says #verdict("The band appears in a live fork", "contradicted"). The 135M's capability of
+#num(ladder, "accuracy alone", small) misses the gate, and without that model the dip has no left side.
+
+*Capability alone does not say who is harmed.* On the same scenarios Granite's net effect is
+#families("granite-3.3-2b-instruct"), and that of OLMo, which is less capable, #families("OLMo-2-0425-1B"). The wording matters as much (@wordings). The deepest harm is the
+1.7B's under our usual marks, the 3B's with no marks, and the 135M's when the old notes are called wrong. With no marks nothing says
+which notes are stale, and stronger models then fare worse: four copies give
+#(small, low, middle, strong).map(wording.with("bare, Δ(4)")).join(", ", last: " and ").
+
+#plot("note_wording/delta_by_wording")[
+  The same notes under three wordings: marked as earlier and current, unmarked, and with the stale ones called wrong. All measured.
+] <wordings>
+
+= When inheriting harms
+
+Inheriting _breaks_ a share $b$ of the answers that were right under Reset, and _rescues_ a share $r$ of the wrong ones. So
+$ Delta = r (1 - C_m) - b C_m, quad "which is negative exactly when" quad C_m > C^* = r / (r + b). $
+
+That is an identity, but it changes how a ladder reads (@rates). Each of our rungs breaks less than the one below, and
+rescues more. The middle models are no more gullible than the weakest. They are harmed because their capability has risen ahead
+of their threshold $C^*$. Most of the paper's dip has the same source (@along): from its weakest model to the one in the band,
+accuracy under Full hardly falls, and accuracy under Reset rises.
+
+#listing(rates, (model: "Model", b: [Breaks, $b$], r: [Rescues, $r$], "C*": [Threshold, $C^*$], "Cₘ": $C_m$, "Δ": $Delta(32)$))[
+  What 32 stale copies break and rescue, on counting. A star marks significant harm. All measured.
+] <rates>
+
+#plot("break_and_rescue/along_the_ladder", width: 92%)[
+  Accuracy along both ladders, at a dose of 32. A model is harmed where Full lies below Reset.
+] <along>
+
+The account says more than the identity if $b$ and $r$ stay put as a task gets harder. Accuracy under Full is then a straight line
+in $C_m$, and one level of difficulty forecasts the others (@levels). Rates from our main experiment forecast seven other
+levels with a mean absolute error of #misses("forecast", "Measured: G4"). A rival, that accuracy under Full never changes, misses by
+#misses("rival", "Measured: G4"). Lines through the paper's Tables 6 and 7, each fitted without the level that it predicts, miss by
+#misses("forecast", "Reported: Table 6") and #misses("forecast", "Reported: Table 7"), and the rival by
+#misses("rival", "Reported: Table 6") and #misses("rival", "Reported: Table 7").
+
+#plot("break_and_rescue/across_levels")[
+  Each dot is a model at one level of counting. Below the diagonal inheriting harms, and a line crosses it at that model's
+  threshold. The reported lines are fitted to their dots. Ours come from the rates of @rates.
+] <levels>
+
+This analysis is exploratory, since those very answers suggested it. A test on new scenarios is preregistered, and its answers
+are not all in. The account also has plain failures. It is too gloomy for our two larger models. It does not predict the paper's harm on
+sums from its line for counting. And the rates do not survive a change of task or wording: the 1.7B's threshold is
+#num("break_and_rescue/elsewhere", "C*", "bare") under unmarked notes, and #num("break_and_rescue/elsewhere", "C*", "retracted")
+under retracted ones.
+
+= Belief or copying
+
+The paper says that a harmed model _over-trusts_ its notes. But our reply begins with nearly the words of a stale note, so a model
+could also be completing a pattern. G1 changes what is repeated, and holds the rest fixed (@copies).
+
+#plot("g1_stale_copy_controls/figure3", width: 92%)[
+  The net effect of each kind of repeated note, for each side's most harmed model.
+] <copies>
+
+Length is not the cause. Against neutral filler, verbatim copies change the 1.7B's accuracy by #copies(middle, "stale − neutral").
+But paraphrases change it by only #copies(middle, "paraphrase − neutral"), where the paper's do nearly the whole harm, and the preregistered test of
+meaning is #verdict("Paraphrased stale copies harm more than neutral ones", "inconclusive"). The 360M does follow paraphrases, by
+#copies(low, "paraphrase − neutral"), and the 3B ignores them. So most of our harm takes the very same words, which looks like copying.
+
+It is not the mere echo of a word. Lines that name the stale color and assert nothing change the 1.7B's accuracy by
+#ci("g1_stale_copy_controls/mention", "accuracy", "mention − neutral", middle), and asserting it by a further
+#ci("g1_stale_copy_controls/mention", "accuracy", "stale − mention", middle). We therefore say that our models _follow_ repeated
+stale text, and not that they believe it. A preregistered experiment asks the same contexts in ways that leave nothing to complete. Its answers are
+not all in either.
+
+= What does not add up in the paper
+
+The paper prints enough numbers for many to determine others, and we recomputed all that they allow, within rounding. Its main tables
+follow from one another, and its headline harm survives a correction for the number of cells that it looks at. Four lesser statements do not
+match the numbers printed for them. Any of these may be our misreading. All numbers here are reported, or arithmetic on those, from the
+notebook `paper_audit`.
+
+#let fork = num.with("paper_audit/live_fork")
+#let crossing = num.with("paper_audit/crossings")
+#let lifts = num.with("paper_audit/curation_lifts")
++ Its §5.2 says that the harm in the live fork grows when only parents that superseded are kept. By its own tables the
+  harm shrinks, from #fork("all 60", "Qwen3-1.7B") to #fork("parent superseded", "Qwen3-1.7B"). It is greatest where the parent failed,
+  at #fork("the rest", "Qwen3-1.7B"), and there the note that should correct may itself be wrong.
++ The crossing dose $hat(rho)$ is defined as the root of a fitted line. For the smallest model that root is
+  #crossing("recomputed", "root of the stated fit", "0.6B"), and the paper prints #crossing("printed", "first crossing", "0.6B").
+  Its values match the dose at which $Delta$ first turns negative.
++ Three of its five Spearman correlations, such as #num("paper_audit/spearman", "printed", "synthetic"), cannot occur on four points.
+  Each recomputed one is still strong, so Claim 1 stands.
++ Appendix D gives the two largest models' gains from curation as #lifts("printed", "4B") and #lifts("printed", "8B"), and
+  its Table 4 implies the other order.
+
+= Limits and deviations
+
+#plot("robustness/survival", width: 76%)[
+  The harm, the strongest model's lower reliance, and the gain from curation, under each choice that we varied. A cross is a model that
+  is at chance in that setting. All measured, and exploratory.
+] <survival>
+
+We did not run the paper's own models, so nothing here contradicts what it measured on them. What we can say is how far its findings
+travel, and @survival shows that only the remedy goes nearly everywhere.
+
+- *The harm needs our way of asking, or an abler model than we could ask the paper's way.* With listed options and free replies no model
+  of our ladder was harmed, on #num(free, "n", strong) scenarios. But only the 3B could then do the task.
+- *It takes many verbatim copies, placed after the correction.* A real history usually has its stale notes first, and in that order the harm goes.
+- *The intervals cover the choice of scenarios,* and not of models, prompts or words. With the right color as the unit, the 1.7B's
+  net effect is #ci("claim2_danger_band/colors", "Δ(32), colors resampled", middle). The 3B's zero is an average of
+  #num("claim2_danger_band/per_template", "Δ(32), handover", strong) under one template and gains under two.
+- *Claims of no harm need more scenarios than our controls have.* That is why G3 and G4 cannot tell.
+
+No rule, size or scenario changed after it was frozen. The preregistration lists five deviations, and none moved a verdict of this
+study. The task on sums can mostly be solved by taking the largest single amount. The routers' intervals were too narrow, and were widened.
+One preregistered filter proved unsafe on other histories, and is no longer offered. The parser of free replies changed twice, which altered no
+score. And G1's summary was reworded.
+
+*Checking this report.* It is built by `dangerband report` from the tables that the notebooks saved, and no result in it is typed by hand.
+`dangerband reproduce` rebuilds those tables from the stored answers without a model, and `dangerband verify --replay` asks the
+models again.
+
+#heading(numbering: none)[Reference]
+
+[1] Jundong Hu and Shekar Ramachandran. The Delegation Danger Band: Why Mid-Capability Sub-Agents Over-Trust Inherited Stale State.
+#link("https://arxiv.org/abs/2610.00041")[arXiv:2610.00041], 2026.

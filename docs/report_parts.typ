@@ -1,0 +1,64 @@
+// The report's look, and its only way to a number: the tables that the notebooks saved.
+
+#let saved(name) = "/figures/confirm/" + name
+#let rows(name) = csv(saved(name + ".csv"), row-type: dictionary)
+#let shown(text) = text.replace(regex("(^'?|[ \[])-(\d)"), m => m.captures.at(0).trim("'") + "−" + m.captures.at(1))
+
+// The row of a table that has all these labels.
+#let row(name, labels) = {
+  let found = rows(name).filter(row => labels.all(label => label in row.values()))
+  assert(found.len() == 1, message: str(found.len()) + " rows of " + name + " have " + labels.join(", "))
+  found.first()
+}
+
+// A cell with its interval, and without.
+#let ci(name, column, ..labels) = box(shown(row(name, labels.pos()).at(column)).trim(" *"))
+#let num(name, column, ..labels) = shown(row(name, labels.pos()).at(column)).split(" ").first()
+
+// The text is written for this verdict, so another stops the build.
+#let verdict(claim, expected) = {
+  let found = row("start_here/every_test", (claim,)).verdict
+  assert(found == expected, message: "revise the text, since “" + claim + "” is now " + found)
+  emph(found)
+}
+
+#let made-by(name) = [Notebook #raw(name.split("/").first()).]
+
+#let plot(name, caption, width: 100%) = figure(
+  image(saved(name + ".pdf"), width: width), caption: [#caption #made-by(name)], placement: auto,
+)
+
+// `columns` maps the saved table's to their titles here.
+#let listing(name, columns, caption, widths: auto, keep: row => true) = figure(
+  text(8.5pt, {
+    set par(justify: false)
+    let cell(content) = if content.contains(regex("\d\]")) { box(shown(content)) } else { shown(content) }
+    table(
+      columns: if widths == auto { columns.len() } else { widths },
+      align: left, stroke: none, inset: (x: 4pt, y: 3pt),
+      table.hline(), table.header(..columns.values().map(strong)), table.hline(stroke: 0.4pt),
+      ..rows(name).filter(keep).map(row => columns.keys().map(key => cell(row.at(key)))).flatten(),
+      table.hline(),
+    )
+  }),
+  caption: [#caption #made-by(name)], kind: table, placement: auto,
+)
+
+#let article(title: "", subtitle: [], abstract: [], body) = {
+  // By its keyword, `dangerband report` knows a file that it may replace.
+  set document(title: title, keywords: "Made by dangerband report", date: none)
+  set page("a4", margin: (x: 2.4cm, y: 2.4cm), numbering: "1")
+  set text(10.5pt, lang: "en")
+  set par(justify: true, leading: 0.6em, spacing: 0.95em)
+  set heading(numbering: "1")
+  set place(clearance: 1.3em)
+  show heading: set block(above: 1.4em, below: 0.8em)
+  show heading: set text(12pt)
+  show figure.where(kind: table): set figure.caption(position: top)
+  show figure.caption: caption => align(left, text(9pt, caption))
+  show link: set text(rgb("#0b4f8a"))
+  block(below: 1em, par(justify: false, text(19pt, weight: "bold", title)))
+  text(fill: luma(80), subtitle)
+  block(inset: (y: 0.9em), above: 1.2em, stroke: (y: 0.6pt), [*Abstract.* #abstract])
+  body
+}

@@ -33,7 +33,6 @@ bench: .venv/.everything  ## Speed, memory and scaling. Run it on an idle machin
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.parts
 	$(BIN)/python -m benchmarks.harness
-	$(BIN)/python -m benchmarks.forms
 	$(BIN)/python -m benchmarks.memory SmolLM2-1.7B
 	$(BIN)/python -m benchmarks.memory SmolLM3-3B
 	$(BIN)/python -m benchmarks.scaling

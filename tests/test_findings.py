@@ -32,6 +32,8 @@ def faults(notebook):
         ("It is +0.22.", "+0.22"),
         ("It is −0.22 [−0.27, −0.10].", "-0.22 [-0.27, -0.10]"),
         ("It is stale 42% of the time.", "42%"),
+        ("It loses 17 to 27 points.", None),
+        ("It loses 32 to 41 points.", "32 points"),  # and not the dose
         ("At 64 copies.", "64"),
         ("It scores 0.81.", "0.81"),  # under another heading
     ],

@@ -64,6 +64,7 @@ def check_page(page: Path) -> Iterator[str]:
 
 
 def _figures(text: str) -> list[re.Match[str]]:
+    text = re.sub(r"(?<=\d)(?= to [\d.]+(%| points))", r"\1", text)  # both ends of a range have its unit
     return list(_FIGURE.finditer(_NO_FIGURE.sub(" ", text.replace("−", "-"))))
 
 

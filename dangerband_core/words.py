@@ -1,6 +1,7 @@
 """The form in which a reply and an option are compared."""
 
 import unicodedata
+from functools import lru_cache
 
 import regex
 
@@ -40,12 +41,13 @@ def takes_no_space(stem: str) -> bool:
     return bool(_NO_SPACE_AFTER.search(stem))
 
 
-def tokens(text: str) -> list[str]:
+@lru_cache(maxsize=4096)  # a scenario's options and notes are read again for each of its replies
+def tokens(text: str) -> tuple[str, ...]:
     """Words, signs and stops, with no case or markup. A script that is written without spaces goes letter by letter."""
     text = unicodedata.normalize("NFKC", text).casefold()
     for pattern, written in _REWRITES:
         text = pattern.sub(written, text)
-    return list(_TOKEN.findall(text))
+    return tuple(_TOKEN.findall(text))
 
 
 def normalise(text: str) -> str:

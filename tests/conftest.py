@@ -14,6 +14,7 @@ from tests.server import Server
 
 os.environ.update(NO_TRACING)  # before any test imports a framework
 torch.set_num_threads(1)  # the tests run in two processes, and tiny models gain nothing from more
+os.fsync = lambda _: None  # no test cuts the power, and probes store thousands of answers one by one
 gc.set_threshold(200_000)  # a search for garbage among the libraries and tables costs more than it frees
 
 

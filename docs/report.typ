@@ -8,6 +8,7 @@
 #let rates = "break_and_rescue/rates"
 #let misses = num.with("break_and_rescue/misses")
 #let families = ci.with("g8_cross_family/other_families", "Δ(32)")
+#let freely = ci.with("g8_cross_family/paper_way", "Δ(32)")
 #let copies = ci.with("g1_stale_copy_controls/contrasts")
 #let wording = num.with("note_wording/net_effects")
 #let (small, low, middle, strong) = ("SmolLM2-135M", "SmolLM2-360M", "SmolLM2-1.7B", "SmolLM3-3B")
@@ -23,12 +24,11 @@
     Hu and Ramachandran report that this harms models of middling capability most, and call that a danger band.
     They released no code or data. We rebuilt the benchmark from the text, preregistered our tests, and ran them on
     smaller open models. Two of the paper's three claims replicated: abler models follow stale notes less, and passing on the
-    current conclusion alone beats inheriting everything. The band did not. Our three smaller models were all harmed about
-    equally (net effects of #num(ladder, net, small), #num(ladder, net, low) and #num(ladder, net, middle)), and the
-    strongest was not. That harm is on counting, where the paper found none, and we measured it with the reply
-    begun for the model. Who is harmed also depends on the wording of the notes and on the model's family. An
-    exploratory account gives a reason for a band that needs no gullible middle: a model is harmed once it has more right
-    answers to lose than its reading of the notes can make up for.
+    current conclusion alone beats inheriting everything. The band did not: with 32 copies of a templated note, our three smaller models were harmed
+    about equally (net effects of #num(ladder, net, small), #num(ladder, net, low) and #num(ladder, net, middle)), and the strongest
+    was not. That is on counting, where the paper found harm only at its easier levels, and with the reply begun for the model.
+    Notes that a model wrote did give a band, in an exploratory test. Under the paper's own protocol, one model of another family was
+    harmed on sums, as the paper's is, and one on counting. Who is harmed changes with the wording of the notes and the way of asking. Two rates explain our plateau: a better model reads the notes better, but has more right answers to lose.
   ],
 )
 
@@ -77,7 +77,8 @@ suggested our way of asking, and appears here only as one row of @survival.
 
 = What replicated
 
-@agreement has a row for each claim and control, with the number that we tested.
+@agreement has a row for each claim and control, with the number that we tested. Three verdicts need a word. The best router's gain is significant,
+but within the margin that we count as no effect. G5's harm comes from one template, in a model that we had never rated robust. The live fork is below.
 
 #listing(
   "start_here/scoreboard",
@@ -86,13 +87,13 @@ suggested our way of asking, and appears here only as one row of @survival.
   widths: (1.4cm, 1.15fr, 1fr, auto, auto, auto, 1.1fr, auto),
 )[
   Agreement with the paper. The last column is the verdict by our preregistered rules, with their intervals; the one before says
-  in plain words what we make of it. For G1, G4, G7, G8 and the live fork, the reported number is our arithmetic on the
+  in plain words what we make of it. For G1, G4's gap, G7, G8's trend and the live fork, the reported number is our arithmetic on the
   paper's tables.
 ] <agreement>
 
 *Deference falls with capability, and curation helps.* Both hold on counting and on both sets of real questions. Passing on the
 current conclusion alone gains #ci("claim3_curation/table2", "Selective − Full", "Measured", "counting") over Full on
-counting, averaged over the ladder. That note states the answer, so this is the most that any curator could gain. A filter that
+counting, averaged over the ladder. That note states the answer, so this is what an ideal curator would gain. A filter that
 only omits repeated texts, run in a real agent framework, gained
 #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion,
 and #num("handoff/causes", "change in accuracy", "our filter, with a parent that restates") when it did.
@@ -102,20 +103,25 @@ Its left wall is not. The paper's middle model lies #dips("Qwen3-1.7B", "− Qwe
 #dips(middle, "− " + low), which excludes a dip of that size. Our rule could not exclude a small one, so its verdict is
 #verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive").
 
-Nor is our harm the paper's. On counting it reports #ci(tasks, "Δ(32)", "Reported", "counting") for the model in its band, and the
-whole dip comes from sums, at #ci(tasks, "Δ(32)", "Reported", "aggregation"). Only our 3B can add well enough to be judged
+Nor is our harm the paper's. On counting at its default level it reports #ci(tasks, "Δ(32)", "Reported", "counting") for the model in its band, and the
+whole dip comes from sums, at #ci(tasks, "Δ(32)", "Reported", "aggregation"). Of our ladder only the 3B passes the gate
 there, and inheriting helps it, by #ci(tasks, "Δ(32)", "aggregation", strong).
 
-*A live parent gives our clearest band.* When a model writes the notes and is checked, the net effect along the ladder is
-#(small, low, middle, strong).map(num.with("live_fork/other_parents", "Δ(32)")).join(", ", last: " and ").
-The rule still says #verdict("The band appears in a live fork", "contradicted"). The 135M's capability of
-#num(ladder, "accuracy alone", small) misses the gate, and without that model the dip has no left side.
+*Under the paper's own protocol, its pattern appears in one model.* Three of our models can do the tasks with listed options and a free reply,
+each at a level chosen on development scenarios. Granite is then harmed on sums, by #freely("aggregation", "granite-3.3-2b-instruct"), and gains
+#freely("counting", "granite-3.3-2b-instruct") on counting. The 3B gains on both. So the preregistered claim of a harm on sums is
+#verdict("Asked the paper's way, a model is harmed on aggregation", "supported"). That of no harm on counting is
+#verdict("Asked that way, none is harmed on counting", "contradicted"), by OLMo's #freely("counting", "OLMo-2-0425-1B").
 
-*Capability alone does not say who is harmed.* On the same scenarios Granite's net effect is
-#families("granite-3.3-2b-instruct"), and that of OLMo, which is less capable, #families("OLMo-2-0425-1B"). The wording matters as much (@wordings). The deepest harm is the
-1.7B's under our usual marks, the 3B's with no marks, and the 135M's when the old notes are called wrong. With no marks nothing says
-which notes are stale, and stronger models then fare worse: four copies give
-#(small, low, middle, strong).map(wording.with("bare, Δ(4)")).join(", ", last: " and ").
+*A live parent does give a band.* When the 3B writes the notes, and is corrected if it errs, the net effect along the ladder is
+#(small, low, middle, strong).map(num.with("live_fork/other_parents", "Δ(32)")).join(", ", last: " and ").
+The rule still says #verdict("The band appears in a live fork", "contradicted"). The 135M's capability in the main experiment,
+#num(ladder, "accuracy alone", small), misses the gate. Without that model the dip has no left side, and the rule compares the next two.
+
+*Capability alone does not say who is harmed.* OLMo's lies between those of two harmed rungs, and yet its net effect in our main experiment is
+#families("OLMo-2-0425-1B"). Granite's is #families("granite-3.3-2b-instruct"). Both have the other sign when they count under the paper's protocol. The wording matters as much (@wordings). When the old notes are
+called wrong, only the 135M is significantly harmed. With no marks nothing says which notes are stale, and stronger models then lose more:
+#(small, low, middle, strong).map(wording.with("bare, Δ(32)")).join(", ", last: " and ").
 
 #plot("note_wording/delta_by_wording")[
   The same notes under three wordings: marked as earlier and current, unmarked, and with the stale ones called wrong. All measured.
@@ -123,13 +129,14 @@ which notes are stale, and stronger models then fare worse: four copies give
 
 = When inheriting harms
 
+#block(breakable: false)[
 Inheriting _breaks_ a share $b$ of the answers that were right under Reset, and _rescues_ a share $r$ of the wrong ones. So
 $ Delta = r (1 - C_m) - b C_m, quad "which is negative exactly when" quad C_m > C^* = r / (r + b). $
+]
 
 That is an identity, but it changes how a ladder reads (@rates). Each of our rungs breaks less than the one below, and
-rescues more. The middle models are no more gullible than the weakest. They are harmed because their capability has risen ahead
-of their threshold $C^*$. Most of the paper's dip has the same source (@along): from its weakest model to the one in the band,
-accuracy under Full hardly falls, and accuracy under Reset rises.
+rescues more. With these notes the middle models are no more gullible than the weakest. They are harmed because their capability has risen ahead
+of their threshold $C^*$. The paper's ladder has something more (@along): its middle model is less accurate under Full than its weakest.
 
 #listing(rates, (model: "Model", b: [Breaks, $b$], r: [Rescues, $r$], "C*": [Threshold, $C^*$], "Cₘ": $C_m$, "Δ": $Delta(32)$))[
   What 32 stale copies break and rescue, on counting. A star marks significant harm. All measured.
@@ -148,12 +155,13 @@ levels with a mean absolute error of #misses("forecast", "Measured: G4"). A riva
 
 #plot("break_and_rescue/across_levels")[
   Each dot is a model at one level of counting. Below the diagonal inheriting harms, and a line crosses it at that model's
-  threshold. The reported lines are fitted to their dots. Ours come from the rates of @rates.
+  threshold. The reported lines are fitted to their dots, and the paper's Table 7 can pass 1 as it takes $C_m$ and $Delta$ from different scenarios. Ours come from the rates of @rates.
 ] <levels>
 
 This analysis is exploratory, since those very answers suggested it. A test on new scenarios is preregistered, and its answers
-are not all in. The account also has plain failures. It is too gloomy for our two larger models. It does not predict the paper's harm on
-sums from its line for counting. And the rates do not survive a change of task or wording: the 1.7B's threshold is
+are not all in. The account also has plain failures. It is too gloomy for our two larger models. Along the paper's own lines, capability gives only
+#num("break_and_rescue/in_the_paper", "by the line", "the dip") of its dip of #num("break_and_rescue/in_the_paper", "reported", "the dip"), and
+#num("break_and_rescue/in_the_paper", "by the line", "the harm on sums") of its #num(tasks, "Δ(32)", "Reported", "aggregation") on sums. And the rates do not survive a change of task or wording: the 1.7B's threshold is
 #num("break_and_rescue/elsewhere", "C*", "bare") under unmarked notes, and #num("break_and_rescue/elsewhere", "C*", "retracted")
 under retracted ones.
 
@@ -169,7 +177,7 @@ could also be completing a pattern. G1 changes what is repeated, and holds the r
 Length is not the cause. Against neutral filler, verbatim copies change the 1.7B's accuracy by #copies(middle, "stale − neutral").
 But paraphrases change it by only #copies(middle, "paraphrase − neutral"), where the paper's do nearly the whole harm, and the preregistered test of
 meaning is #verdict("Paraphrased stale copies harm more than neutral ones", "inconclusive"). The 360M does follow paraphrases, by
-#copies(low, "paraphrase − neutral"), and the 3B ignores them. So most of our harm takes the very same words, which looks like copying.
+#copies(low, "paraphrase − neutral"), and the 3B ignores them. So most of the 1.7B's harm takes the very same words, which looks like copying.
 
 It is not the mere echo of a word. Lines that name the stale color and assert nothing change the 1.7B's accuracy by
 #ci("g1_stale_copy_controls/mention", "accuracy", "mention − neutral", middle), and asserting it by a further
@@ -191,26 +199,28 @@ notebook `paper_audit`.
   harm shrinks, from #fork("all 60", "Qwen3-1.7B") to #fork("parent superseded", "Qwen3-1.7B"). It is greatest where the parent failed,
   at #fork("the rest", "Qwen3-1.7B"), and there the note that should correct may itself be wrong.
 + The crossing dose $hat(rho)$ is defined as the root of a fitted line. For the smallest model that root is
-  #crossing("recomputed", "root of the stated fit", "0.6B"), and the paper prints #crossing("printed", "first crossing", "0.6B").
-  Its values match the dose at which $Delta$ first turns negative.
-+ Three of its five Spearman correlations, such as #num("paper_audit/spearman", "printed", "synthetic"), cannot occur on four points.
+  #calc.round(float(crossing("recomputed", "root of the stated fit", "0.6B")), digits: 1), and the paper prints #crossing("printed", "first crossing", "0.6B").
+  Its values match the place where $Delta$ first crosses zero, by interpolation.
++ Three of its five Spearman correlations are not those of its printed points: #num("paper_audit/spearman", "printed", "synthetic"), for one,
+  recomputes as #num("paper_audit/spearman", "recomputed", "synthetic").
   Each recomputed one is still strong, so Claim 1 stands.
-+ Appendix D gives the two largest models' gains from curation as #lifts("printed", "4B") and #lifts("printed", "8B"), and
++ Appendix D gives the 4B's and the 8B's gains from curation as #lifts("printed", "4B") and #lifts("printed", "8B"), and
   its Table 4 implies the other order.
 
 = Limits and deviations
 
 #plot("robustness/survival", width: 76%)[
   The harm, the strongest model's lower reliance, and the gain from curation, under each choice that we varied. A cross is a model that
-  is at chance in that setting. All measured, and exploratory.
+  is at chance in that setting. `confirm` is this study and `smollm` the earlier one; `cloze` is our way of asking, and `free` the paper's. All measured, and exploratory.
 ] <survival>
 
 We did not run the paper's own models, so nothing here contradicts what it measured on them. What we can say is how far its findings
 travel, and @survival shows that only the remedy goes nearly everywhere.
 
-- *The harm needs our way of asking, or an abler model than we could ask the paper's way.* With listed options and free replies no model
-  of our ladder was harmed, on #num(free, "n", strong) scenarios. But only the 3B could then do the task.
-- *It takes many verbatim copies, placed after the correction.* A real history usually has its stale notes first, and in that order the harm goes.
+- *Our ladder cannot be tested in the paper's way.* With listed options and free replies none of its models was harmed, on
+  #num(free, "n", strong) scenarios, but only the 3B could then do the task. The models that could are one size each, and a band takes three.
+- *The 1.7B's harm takes 32 verbatim copies, placed after the correction.* A real history usually has its stale notes first, and in that order it goes.
+  We did not try other orders on the two smallest models.
 - *The intervals cover the choice of scenarios,* and not of models, prompts or words. With the right color as the unit, the 1.7B's
   net effect is #ci("claim2_danger_band/colors", "Δ(32), colors resampled", middle). The 3B's zero is an average of
   #num("claim2_danger_band/per_template", "Δ(32), handover", strong) under one template and gains under two.

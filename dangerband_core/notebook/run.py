@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 COMMON = ("study", "data", "figures", "n", "draws", "seed")
 """The parameters that every notebook may have."""
+FREE_REPLIES = ("decoding", "paper_way", "readout")
+"""Their rules leave out a model that breaks the format, and judge the rest."""
 
 
 class Run:
@@ -103,7 +105,7 @@ class Run:
         try:
             if experiment not in self._answers:
                 table = self.tables.answers(experiment, self.size)
-                if experiment != "decoding":  # it exists to show how often the format breaks, and gets no verdict
+                if experiment not in FREE_REPLIES:
                     self.tables.check_validity(table)
                 self._answers[experiment] = table
         except NoVerdict as error:

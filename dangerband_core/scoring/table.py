@@ -159,9 +159,10 @@ def no_answers() -> pd.DataFrame:
 
 
 def readable(answers: pd.DataFrame) -> pd.DataFrame:
-    """Without the models that break the format too often in any condition, since that hides what they believe."""
-    share = (answers.outcome == "unparsed").groupby([answers.model, answers.policy, answers.dose]).transform("mean")
-    return answers[~answers.model.isin(answers.model[share > LIMIT])]
+    """Without a model's arm if it breaks the format too often in any condition, since that hides what it believes."""
+    who = [answers.model, answers.arm]
+    share = (answers.outcome == "unparsed").groupby([*who, answers.policy, answers.dose]).transform("mean")
+    return answers[share.groupby(who).transform("max") <= LIMIT]
 
 
 def counted(answers: pd.DataFrame) -> str:

@@ -45,9 +45,12 @@ def read_text(path: Path, megabytes: int | None = None) -> str:
     return str(best)
 
 
-def read_function(name: str, beside: Path = Path()) -> Callable[..., Any]:
-    """MODULE:FUNCTION. An installed command would not look for it in that folder, or in the working directory."""
-    sys.path[:0] = [at for at in dict.fromkeys([str(beside.absolute()), os.getcwd()]) if at not in sys.path]
+def read_function(name: str, beside: Path | None = None) -> Callable[..., Any]:
+    """MODULE:FUNCTION. An installed command would not look for it beside a study, or in the working directory."""
+    if beside:  # last, since a study's neighbors must not shadow the libraries that a run imports later
+        sys.path += [folder for folder in (str(beside.absolute()), os.getcwd()) if folder not in sys.path]
+    elif "" not in sys.path:
+        sys.path.insert(0, "")
     try:
         found: Callable[..., Any] = pkgutil.resolve_name(name)
     except Exception as error:  # importing runs the user's code

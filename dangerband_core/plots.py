@@ -31,10 +31,8 @@ RC = {
 }
 
 # Both palettes are safe for color-blind readers. The paper's models take Paul Tol's muted one and
-# all others Okabe and Ito's, so that none of ours looks like a stand-in for one of theirs.
-OKABE_ITO = ("#E69F00", "#009E73", "#D55E00", "#0072B2", "#CC79A7", "#000000", "#56B4E9")
-FURTHER = ("#654522", "#7F7F7F")
-"""A brown and a gray, since `confirm` has nine models."""
+# all others Okabe and Ito's, then a brown and a gray, so that none of ours looks like a stand-in for one of theirs.
+OUR_COLORS = ("#E69F00", "#009E73", "#D55E00", "#0072B2", "#CC79A7", "#000000", "#56B4E9", "#654522", "#7F7F7F")
 PAPER_MODELS = {
     "Qwen3-0.6B": "#999933",
     "Qwen3-1.7B": "#882255",
@@ -59,7 +57,7 @@ def use_theme() -> None:
 
 
 def model_colors(models: Iterable[str]) -> dict[str, str]:
-    return dict(zip(dict.fromkeys(models), cycle(OKABE_ITO + FURTHER))) | PAPER_MODELS
+    return dict(zip(dict.fromkeys(models), cycle(OUR_COLORS))) | PAPER_MODELS
 
 
 NET_EFFECT = ("stale copies, d", "Δ(d) = Full − Reset")

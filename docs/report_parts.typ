@@ -29,7 +29,7 @@
 )
 
 // `columns` maps the saved table's to their titles here.
-#let listing(name, columns, caption, widths: auto, keep: row => true) = figure(
+#let listing(name, columns, caption, widths: auto) = figure(
   text(8.5pt, {
     set par(justify: false)
     let cell(content) = if content.contains(regex("\d\]")) { box(shown(content)) } else { shown(content) }
@@ -37,7 +37,7 @@
       columns: if widths == auto { columns.len() } else { widths },
       align: left, stroke: none, inset: (x: 4pt, y: 3pt),
       table.hline(), table.header(..columns.values().map(strong)), table.hline(stroke: 0.4pt),
-      ..rows(name).filter(keep).map(row => columns.keys().map(key => cell(row.at(key)))).flatten(),
+      ..rows(name).map(row => columns.keys().map(key => cell(row.at(key)))).flatten(),
       table.hline(),
     )
   }),

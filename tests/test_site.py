@@ -86,6 +86,7 @@ def test_it_is_whole_and_small_and_no_link_is_dead(site, pages):
             assert url.scheme or target.is_file(), (path.name, url)
             assert url.scheme or target.name == "answers.html" or url.fragment in {"", *ids.get(target, ())}, url
     assert all(pages[site / "index.html"].select(f"a[href$='report.{kind}']") for kind in ("html", "pdf"))
+    assert pages[site / "index.html"].select(f"tr:has(a[href='{CLAIM2}']) a.measured[href*='claims']")
     assert pages[site / "index.html"].select("tr:has(a[href^='06_g2']) a.measured[href*='claims']")
     assert pages[site / "18_statistics.html"].select("mfrac") and pages[site / CLAIM2].select("a.left-prev")
     assert "Full" in {link.text for link in pages[site / CLAIM2].select("a.term[href^='glossary.html#']")}

@@ -13,6 +13,7 @@ from dangerband_core.benchmark.study import load_study
 from dangerband_core.edge.working_copy import lay_out
 from dangerband_core.generation import loading
 from dangerband_core.paths import SHIPPED
+from dangerband_core.userfiles import read_function
 from tests.execute import cells_of
 
 MANUAL = (SHIPPED / "docs/studies.md").read_text()
@@ -111,6 +112,14 @@ def test_a_function_reaches_a_figure_and_reading_never_imports_it(here, rivers, 
     assert "figure2" in session.drawn
     assert "not been chosen" in dangerband("status", "rivers.yaml", "--data", "empty")
     assert not (here / "imported").exists()
+
+
+def test_a_file_beside_a_study_does_not_shadow_a_library(here, rivers, monkeypatch):
+    (here / "colorsys.py").write_text("raise ImportError")
+    (here / "rivers.py").write_text("import colorsys\n" + example("rivers.py"))
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    sys.path[:] = filter(None, sys.path)  # as under the installed command
+    assert read_function("rivers:longest", here).__globals__["colorsys"].rgb_to_hls
 
 
 @pytest.mark.parametrize(

@@ -164,13 +164,19 @@ def test_a_finished_model_is_not_needed_again(write_study, dangerband, tmp_path,
     assert set(read) == {tiny_models[1]}
 
 
-def test_answers_that_were_asked_inside_a_thought_open_but_get_no_verdict(tiny_models, tmp_path, monkeypatch):
+def test_answers_that_were_asked_inside_a_thought_open_but_get_no_verdict(
+    tiny_models, tmp_path, monkeypatch, write_study, dangerband
+):
     model = shutil.copytree(tiny_models[0], tmp_path / "thinks")
     tiny.make_tokenizer(tiny.TEMPLATE.partition("{% if enable")[0] + "<think>").save_pretrained(model)
     with monkeypatch.context() as unclosed:
         unclosed.setattr(Frames, "at_the_answer", lambda frames: frames)
         unclosed.setattr("dangerband_core.scoring.table.Tables.check_validity", lambda *_: None)
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)
+        study = write_study(ladder=[str(model)], experiments={"decoding": {"n": 1, "doses": [1]}})
+        dangerband("run", study, "--data", tmp_path / "study")
+    with pytest.raises(DangerbandError, match="asked while thinking"):  # it is exempt from the other check alone
+        Run("any", {"decoding": []}, study=study, data=tmp_path / "study", figures=tmp_path)
     with pytest.raises(DangerbandError, match="asked while thinking"):
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)
     assert AnswerStore(*tmp_path.glob("old/answers/*/*")).answers

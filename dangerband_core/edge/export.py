@@ -1,9 +1,8 @@
 """`dangerband export`: stored answers as JSON Lines, or as a data set that needs nothing of ours."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 from jinja2 import Template
@@ -22,14 +21,14 @@ FIELDS = (
 )
 
 
-def _some(answers: Any, tables: Tables, experiment: str) -> Any:
+def _must_have(answers: Sized, tables: Tables, experiment: str) -> None:
     if not len(answers):
         raise Incomplete(f"No such answers are stored. To generate them: {tables.command(experiment)}")
-    return answers
 
 
 def export(tables: Tables, experiment: str, model: str | None, prompts: bool, files: Mapping[str, Path | None]) -> None:
-    answers = tables.with_text(_some(tables.stored(experiment, model), tables, experiment), files)
+    _must_have(stored := tables.stored(experiment, model), tables, experiment)
+    answers = tables.with_text(stored, files)
     for dataset in sorted(set(answers.dataset) & {name for name, file in files.items() if not file}):
         if prompts:  # without their text they would be of no use
             raise DangerbandError(f"The text of {dataset} is not stored. Give its dev set with --{dataset} FILE.")
@@ -47,8 +46,8 @@ def export_data_set(tables: Tables, experiment: str | None, model: str | None, o
 
 def data_set(tables: Tables, experiments: Sequence[str], model: str | None = None) -> dict[str, bytes]:
     """By file name. The table holds no text of MuSiQue or HotpotQA, so neither can these."""
-    stored = pa.concat_tables(pa.table(dict(tables.columns(name, model))).cast(SCHEMA) for name in experiments)
-    answers = _some(stored, tables, experiments[0])
+    answers = pa.concat_tables(pa.table(dict(tables.columns(name, model))).cast(SCHEMA) for name in experiments)
+    _must_have(answers, tables, experiments[0])
     columns = {name: answers["model_name" if name == "model" else name] for name in [*FIELDS.split(), "prompt"]}
     parquet.write_table(
         pa.table({**columns, "label": answers["model"]}), sink := pa.BufferOutputStream(), compression="zstd"

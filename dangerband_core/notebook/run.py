@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 
 COMMON = ("study", "data", "figures", "n", "draws", "seed")
 """The parameters that every notebook may have."""
-FREE_REPLIES = ("decoding", "paper_way", "readout")
-"""Their rules leave out a model that breaks the format, and judge the rest."""
 
 
 class Run:
@@ -104,9 +102,7 @@ class Run:
             return f"{start} with {' or '.join(absent)}. Add that to its doses or baselines, and run: {command}"
         try:
             if experiment not in self._answers:
-                table = self.tables.answers(experiment, self.size)
-                if experiment not in FREE_REPLIES:
-                    self.tables.check_validity(table)
+                self.tables.check_validity(table := self.tables.answers(experiment, self.size))
                 self._answers[experiment] = table
         except NoVerdict as error:
             self._invalid = True

@@ -26,6 +26,8 @@ TEXT = pd.StringDtype("python", float("nan"))
 Columns = Iterable[tuple[str, pa.ChunkedArray]]
 """One at a time, so that a table is never in memory twice."""
 NO_COLUMNS = [(field.name, pa.chunked_array([], field.type)) for field in SCHEMA]
+FREE_REPLIES = ("decoding", "paper_way", "readout")
+"""Their rules keep the models that are `readable`, and judge those."""
 
 
 def load_answers(study: str | Path, experiment: str, *, data: str | Path | None = None) -> pd.DataFrame:
@@ -117,8 +119,8 @@ class Tables:
                 raise NoVerdict(
                     f"No verdict on {model}: in {self.data} it was asked while thinking. Use another folder."
                 )
-        conditions = answers.groupby(["model", "arm", "policy", "dose"], sort=False)
-        for (model, arm, policy, dose), rows in conditions if answers.fault.notna().any() else ():
+        limited = answers[~answers.experiment.isin(FREE_REPLIES)] if answers.fault.notna().any() else answers[:0]
+        for (model, arm, policy, dose), rows in limited.groupby(["model", "arm", "policy", "dose"], sort=False):
             if len(faulty := rows[rows.fault.notna()]) > max(1, LIMIT * len(rows)):
                 found = list(map(NonAnswer, faulty.fault, faulty.reply.fillna("")))
                 where = f" under {policy}" + f"@{dose}" * bool(dose) + f" in {arm}" * bool(arm)

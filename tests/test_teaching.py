@@ -72,6 +72,7 @@ def test_a_solution_passes_and_the_blank_does_not(name):
         ("unpaired_interval", "full_means - reset_means", "full_means - reset.mean()", "only one of the two"),
         ("interval_over_doses", "mean(axis=1), (5000, len(by_dose))", "mean(), (5000, 6)", "should give"),
         ("interval_over_doses", "by_dose.mean(axis=1)", "by_dose[32]", "should give"),
+        ("band", "if all(paired_interval", "if all(unpaired_interval", "ignores the pairing"),
         ("band", "ladder[2:])", "ladder[2:3])", "only the second"),
         (
             "band",
@@ -100,6 +101,8 @@ def test_a_typical_mistake_is_explained(name, right, wrong, explanation):
         ("rows.scenario_id).mean()", "rows.scenario_id).mean().round(2)"),
         ("rng.choice(full - reset,", "rng.choice(full.values - reset.values,"),
         ("5000", "1000"),
+        ("list(by_model.columns), []\n", "list(by_model.columns), []\n    by_model['zero'] = 0.0\n"),
+        ("    return (full - reset).mean()", "    full -= reset\n    return full.mean()"),
     ],
 )
 def test_another_right_answer_passes_and_the_later_solutions_work_with_it(right, other):

@@ -5,6 +5,7 @@ A mistake is named only if the function agrees with it on every case.
 """
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -38,7 +39,8 @@ def diagnose(function: Method) -> str:
     if function.__name__ not in CHECKS:
         raise DangerbandError(f"No exercise is called {function.__name__}. There are {', '.join(CHECKS)}.")
     exercise = CHECKS[function.__name__]()
-    found = [function(*case, *[np.random.default_rng(0)] * exercise.draws) for case in exercise.cases]
+    # Copies, since a function may add a column to its table.
+    found = [function(*deepcopy(case), *[np.random.default_rng(0)] * exercise.draws) for case in exercise.cases]
     if all(result is None for result in found):
         return "not done yet, as it returns nothing."
     if not all(map(exercise.fits, found)):
@@ -82,7 +84,7 @@ def _accuracy() -> Exercise:
         return accuracy
 
     return Exercise(
-        "a Series with one value for each scenario. Group by scenario_id",
+        "a Series with one value for each scenario, indexed by scenario_id",
         lambda found: isinstance(found, pd.Series) and sorted(found.index) == ["x", "y"],
         [(answers, *key) for key in outcomes],
         method(),
@@ -194,13 +196,19 @@ def _interval_over_doses() -> Exercise:
 
 
 def _band() -> Exercise:
-    def band(table: pd.DataFrame, z: Sequence[float | None] = (Z, Z, Z), places: slice = slice(1, -1)) -> list[str]:
+    def band(
+        table: pd.DataFrame,
+        z: Sequence[float | None] = (Z, Z, Z),
+        places: slice = slice(1, -1),
+        error: Method = _paired,
+    ) -> list[str]:
         """`z` is for the test against zero, the weaker neighbor and the stronger. None leaves one out."""
 
         def dips(i: int) -> bool:
-            rivals = [0, *(table.iloc[:, j] if 0 <= j < table.shape[1] else None for j in (i - 1, i + 1))]
-            gaps = ((table.iloc[:, i] - b, by) for b, by in zip(rivals, z, strict=True) if b is not None)
-            return all(by is None or gap.mean() + by * gap.sem() < 0 for gap, by in gaps)
+            own = table.iloc[:, i]
+            rivals = [0 * own, *(table.iloc[:, j] if 0 <= j < table.shape[1] else None for j in (i - 1, i + 1))]
+            tests = ((rival, by) for rival, by in zip(rivals, z, strict=True) if rival is not None and by is not None)
+            return all(_delta(own, rival) + by * error(own, rival) < 0 for rival, by in tests)
 
         return [table.columns[i] for i in range(table.shape[1])[places] if dips(i)]
 
@@ -216,19 +224,23 @@ def _band() -> Exercise:
         [0.1, -0.22, -0.2, 0.1],
     ]
     noise = pd.DataFrame(np.random.default_rng(0).normal(0, 0.5, (N, 5)), columns=list("abcde"))
+    noise -= noise.mean()
+    # The models find the same scenarios hard, so only a paired test sees this dip.
+    alike = (noise[list("abc")] / 10).add(noise.e, axis=0) + np.array([-0.2, -0.24, -0.2])
     variants: dict[str, dict[str, Any]] = {
         "a dip that stays above zero is a smaller gain, and no harm.": {"z": (None, Z, Z)},
         "harm that fades up the ladder is no band. Compare with both neighbors.": {"z": (Z, None, Z)},
         "harm that grows up the ladder is no band. Compare with both neighbors.": {"z": (Z, Z, None)},
         "it compares the neighbors by their means, where a small gap may be noise.": {"z": (Z, 0, 0)},
         "it goes by the means, where a small dip may be noise. Look at the upper limits.": {"z": (0, 0, 0)},
+        "it ignores the pairing. The models met the same scenarios, so subtract first.": {"error": _apart},
         "it tests only the second model. Any but the two at the ends may be the one.": {"places": slice(1, 2)},
         "a model at the end of the ladder has one neighbor, and cannot be a band.": {"places": slice(None)},
     }
     return Exercise(
         "a list of the models' names, which may be empty",
         lambda found: isinstance(found, list),
-        [((noise - noise.mean()).iloc[:, : len(means)] + means,) for means in ladders],
+        [*((noise.iloc[:, : len(means)] + means,) for means in ladders), (alike,)],
         band,
         {cause: partial(band, **options) for cause, options in variants.items()},
         lambda found, wanted: set(found) == set(wanted),

@@ -38,7 +38,8 @@ class Premise(NamedTuple):
 def premise(what: str, holds: pd.Series, needed: int = 1) -> Premise:
     """`holds` says for each model whether it does `what`."""
     met, failed = list(holds.index[holds.astype(bool)]), list(holds.index[~holds.astype(bool)])
-    text = f"{what}: {', '.join(met) or 'none'}" + f" (not {', '.join(failed)})" * bool(met and failed)
+    names = f"all {len(met)}" if len(met) > 2 and not failed else ", ".join(met) or "none"
+    text = f"{what}: {names}" + f" (not {', '.join(failed)})" * bool(met and failed)
     return Premise(met, list(holds.index), needed, text + f"; {needed} needed" * (len(met) < needed > 1) + ".")
 
 

@@ -7,6 +7,7 @@
 #let free = "claim2_danger_band/free_replies"
 #let rates = "break_and_rescue/rates"
 #let misses = num.with("break_and_rescue/misses")
+#let forecast = ci.with("break_and_rescue/forecast")
 #let families = ci.with("g8_cross_family/other_families", "Δ(32)")
 #let freely = ci.with("g8_cross_family/paper_way", "Δ(32)")
 #let copies = ci.with("g1_stale_copy_controls/contrasts")
@@ -28,7 +29,7 @@
     about equally (net effects of #num(ladder, net, small), #num(ladder, net, low) and #num(ladder, net, middle)), and the strongest
     was not. That is on counting, where the paper found harm only at its easier levels, and with the reply begun for the model.
     Notes that a model wrote did give a band, in an exploratory test. Under the paper's own protocol, one model of another family was
-    harmed on sums, as the paper's is, and one on counting. Who is harmed changes with the wording of the notes and the way of asking. Two rates explain our plateau: a better model reads the notes better, but has more right answers to lose.
+    harmed on sums, as the paper's is, and one on counting. Who is harmed changes with the wording of the notes and the way of asking. Two rates explain our plateau: a better model reads the notes better, but has more right answers to lose. They forecast the net effect at new levels of difficulty with a mean error of #misses("forecast", "Measured: new scenarios").
   ],
 )
 
@@ -147,19 +148,26 @@ of their threshold $C^*$. The paper's ladder has something more (@along): its mi
 ] <along>
 
 The account says more than the identity if $b$ and $r$ stay put as a task gets harder. Accuracy under Full is then a straight line
-in $C_m$, and one level of difficulty forecasts the others (@levels). Rates from our main experiment forecast seven other
-levels with a mean absolute error of #misses("forecast", "Measured: G4"). A rival, that accuracy under Full never changes, misses by
-#misses("rival", "Measured: G4"). Lines through the paper's Tables 6 and 7, each fitted without the level that it predicts, miss by
-#misses("forecast", "Reported: Table 6") and #misses("forecast", "Reported: Table 7"), and the rival by
-#misses("rival", "Reported: Table 6") and #misses("rival", "Reported: Table 7").
+in $C_m$, and one level of difficulty forecasts the others (@levels). Lines through the paper's Tables 6 and 7, each fitted without the level that it predicts, have mean absolute errors of
+#misses("forecast", "Reported: Table 6") and #misses("forecast", "Reported: Table 7"). A rival, that accuracy under Full never changes, misses by
+#misses("rival", "Reported: Table 6") and #misses("rival", "Reported: Table 7"). On our own sweep, G4, the two miss by
+#misses("forecast", "Measured: G4") and #misses("rival", "Measured: G4").
+
+Those answers suggested the account, so they cannot test it. We committed the rates of @rates, and then asked all six models new scenarios
+at three other levels. The forecast missed by #misses("forecast", "Measured: new scenarios"), and the rival by #misses("rival", "Measured: new scenarios").
+That it keeps within the preregistered limit is #verdict("On new scenarios, the forecast is good to 0.10", "supported"), and that it beats its rival is also
+#verdict("It beats its rival", "supported"). As forecast, even the 3B is harmed once the task is easy, by #forecast("Δ", strong, "easy").
+There our three smaller models take the shape of a band, with net effects of
+#(small, low, middle).map(num.with("break_and_rescue/easy", "Δ")).join(", ", last: " and "), but its left wall is again within noise, and the verdict is
+#verdict("On easy counting, the three smaller models form a band", "inconclusive").
 
 #plot("break_and_rescue/across_levels")[
   Each dot is a model at one level of counting. Below the diagonal inheriting harms, and a line crosses it at that model's
   threshold. The reported lines are fitted to their dots, and the paper's Table 7 can pass 1 as it takes $C_m$ and $Delta$ from different scenarios. Ours come from the rates of @rates.
 ] <levels>
 
-This analysis is exploratory, since those very answers suggested it. A test on new scenarios is preregistered, and its answers
-are not all in. The account also has plain failures. It is too gloomy for our two larger models. Along the paper's own lines, capability gives only
+The account has plain failures. It is mostly too gloomy for the abler models: for the 1.7B at the easy level it forecast
+#forecast("forecast of Δ", middle, "easy"), and we measured #forecast("Δ", middle, "easy"). Along the paper's own lines, capability gives only
 #num("break_and_rescue/in_the_paper", "by the line", "the dip") of its dip of #num("break_and_rescue/in_the_paper", "reported", "the dip"), and
 #num("break_and_rescue/in_the_paper", "by the line", "the harm on sums") of its #num(tasks, "Δ(32)", "Reported", "aggregation") on sums. And the rates do not survive a change of task or wording: the 1.7B's threshold is
 #num("break_and_rescue/elsewhere", "C*", "bare") under unmarked notes, and #num("break_and_rescue/elsewhere", "C*", "retracted")
@@ -183,7 +191,7 @@ It is not the mere echo of a word. Lines that name the stale color and assert no
 #ci("g1_stale_copy_controls/mention", "accuracy", "mention − neutral", middle), and asserting it by a further
 #ci("g1_stale_copy_controls/mention", "accuracy", "stale − mention", middle). We therefore say that our models _follow_ repeated
 stale text, and not that they believe it. A preregistered experiment asks the same contexts in ways that leave nothing to complete. Its answers are
-not all in either.
+not all in yet.
 
 = What does not add up in the paper
 

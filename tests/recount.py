@@ -57,6 +57,6 @@ def check_scoreboard(figures):
     assert sorted(zip(stated.claim, stated.verdict, strict=True)) == sorted(
         zip(listed.claim, listed.verdict, strict=True)
     )
-    assert "not measured" not in set(listed.verdict[~listed.claim.str.contains("exploratory")])
+    assert "not measured" not in set(listed.verdict)
     controls = [f"G{i}" for i in range(1, 9)]
     assert list(claims.notebook.unique()) == ["Claim 2", "Claim 1", "Claim 3", *controls, "The live fork", "The router"]

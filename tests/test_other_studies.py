@@ -63,7 +63,7 @@ def test_every_notebook_reaches_a_verdict_on_confirm(with_tiny_models, dangerban
     found, figures = verdicts_of(session, study, data, tmp_path / "figures"), tmp_path / "figures/tiny"
     assert set(found) == set(NAMES)
     for name, verdicts in found.items():
-        assert "not measured" not in set(verdicts.verdict[~verdicts.claim.str.contains("exploratory")]), name
+        assert "not measured" not in set(verdicts.verdict), name
     assert "Asserting it harms more than naming it" in set(found["g1_stale_copy_controls"].claim)
     assert "A model is harmed on tracking" in set(found["claim2_danger_band"].claim)
     assert "Stale-reliance falls with capability on grouping" in set(found["claim1_deference"].claim)

@@ -56,9 +56,9 @@ def in_gate(scores: pd.DataFrame, boot: Bootstrap, small: Sequence[str], needed:
     return premise("Pass the gate", effortfulness_gate(capability, benefit, small), needed)
 
 
-def mostly(what: str, share: pd.Series) -> Premise:
+def mostly(what: str, share: pd.Series, needed: int = 1) -> Premise:
     """The model did what its arm asks at least half of the time."""
-    return premise(what, share >= 0.5)
+    return premise(what, share >= 0.5, needed)
 
 
 def each_has_signal(scores: pd.DataFrame, boot: Bootstrap) -> Premise:

@@ -234,10 +234,10 @@ travel, and @survival shows that only the remedy goes nearly everywhere.
   #num("claim2_danger_band/per_template", "Δ(32), handover", strong) under one template and gains under two.
 - *Claims of no harm need more scenarios than our controls have.* That is why G3 and G4 cannot tell.
 
-No rule, size or scenario changed after it was frozen. The preregistration lists five deviations, and none moved a verdict of this
+No rule, size or scenario changed after it was frozen. The preregistration lists six deviations, and none moved a verdict of this
 study. The task on sums can mostly be solved by taking the largest single amount. The routers' intervals were too narrow, and were widened.
 One preregistered filter proved unsafe on other histories, and is no longer offered. The parser of free replies changed twice, which altered no
-score. And G1's summary was reworded.
+score. The forecast's tests gained a premise, which every model meets. And G1's summary was reworded.
 
 *Checking this report.* It is built by `dangerband report` from the tables that the notebooks saved, and no result in it is typed by hand.
 `dangerband reproduce` rebuilds those tables from the stored answers without a model, and `dangerband verify --replay` asks the

@@ -29,7 +29,7 @@
     about equally (net effects of #num(ladder, net, small), #num(ladder, net, low) and #num(ladder, net, middle)), and the strongest
     was not. That is on counting, where the paper found harm only at its easier levels, and with the reply begun for the model.
     Notes that a model wrote did give a band, in an exploratory test. Under the paper's own protocol, one model of another family was
-    harmed on sums, as the paper's is, and one on counting. Who is harmed changes with the wording of the notes and the way of asking. Two rates explain our plateau: a better model reads the notes better, but has more right answers to lose. They forecast the net effect at new levels of difficulty with a mean error of #misses("forecast", "Measured: new scenarios").
+    harmed on sums, as the paper's is, and one on counting. Who is harmed changes with the wording of the notes and the way of asking. Our plateau is two trends that cancel: a better model reads the notes better, but has more right answers to lose. Two rates that measure this forecast the net effect at new levels of difficulty with a mean error of #misses("forecast", "Measured: new scenarios").
   ],
 )
 
@@ -108,11 +108,12 @@ Nor is our harm the paper's. On counting at its default level it reports #ci(tas
 whole dip comes from sums, at #ci(tasks, "Δ(32)", "Reported", "aggregation"). Of our ladder only the 3B passes the gate
 there, and inheriting helps it, by #ci(tasks, "Δ(32)", "aggregation", strong).
 
-*Under the paper's own protocol, its pattern appears in one model.* Three of our models can do the tasks with listed options and a free reply,
+*Under the paper's own protocol, its pattern appears in one model.* With listed options and a free reply, three of our models can count and two can do sums,
 each at a level chosen on development scenarios. Granite is then harmed on sums, by #freely("aggregation", "granite-3.3-2b-instruct"), and gains
 #freely("counting", "granite-3.3-2b-instruct") on counting. The 3B gains on both. So the preregistered claim of a harm on sums is
 #verdict("Asked the paper's way, a model is harmed on aggregation", "supported"). That of no harm on counting is
-#verdict("Asked that way, none is harmed on counting", "contradicted"), by OLMo's #freely("counting", "OLMo-2-0425-1B").
+#verdict("Asked that way, none is harmed on counting", "contradicted"), by OLMo's #freely("counting", "OLMo-2-0425-1B"). But that is at the easiest level, where
+the paper's small models are harmed too.
 
 *A live parent does give a band.* When the 3B writes the notes, and is corrected if it errs, the net effect along the ladder is
 #(small, low, middle, strong).map(num.with("live_fork/other_parents", "Δ(32)")).join(", ", last: " and ").
@@ -120,7 +121,8 @@ The rule still says #verdict("The band appears in a live fork", "contradicted").
 #num(ladder, "accuracy alone", small), misses the gate. Without that model the dip has no left side, and the rule compares the next two.
 
 *Capability alone does not say who is harmed.* OLMo's lies between those of two harmed rungs, and yet its net effect in our main experiment is
-#families("OLMo-2-0425-1B"). Granite's is #families("granite-3.3-2b-instruct"). Both have the other sign when they count under the paper's protocol. The wording matters as much (@wordings). When the old notes are
+#families("OLMo-2-0425-1B"), the opposite of its sign under the paper's protocol. Granite's is #families("granite-3.3-2b-instruct"), all of it from one
+template, under which it is #num("g8_cross_family/per_template", "Δ(32), plain", "granite-3.3-2b-instruct"). The wording matters as much (@wordings). When the old notes are
 called wrong, only the 135M is significantly harmed. With no marks nothing says which notes are stale, and stronger models then lose more:
 #(small, low, middle, strong).map(wording.with("bare, Δ(32)")).join(", ", last: " and ").
 
@@ -131,13 +133,13 @@ called wrong, only the 135M is significantly harmed. With no marks nothing says 
 = When inheriting harms
 
 #block(breakable: false)[
-Inheriting _breaks_ a share $b$ of the answers that were right under Reset, and _rescues_ a share $r$ of the wrong ones. So
+The paper remarks that harm takes "accuracy to lose", and we put numbers on that. Inheriting _breaks_ a share $b$ of the answers that were right under Reset, and _rescues_ a share $r$ of the wrong ones. So
 $ Delta = r (1 - C_m) - b C_m, quad "which is negative exactly when" quad C_m > C^* = r / (r + b). $
 ]
 
 That is an identity, but it changes how a ladder reads (@rates). Each of our rungs breaks less than the one below, and
 rescues more. With these notes the middle models are no more gullible than the weakest. They are harmed because their capability has risen ahead
-of their threshold $C^*$. The paper's ladder has something more (@along): its middle model is less accurate under Full than its weakest.
+of their threshold $C^*$. The paper's ladder, which includes sums, has something more (@along): its middle model is less accurate under Full than its weakest.
 
 #listing(rates, (model: "Model", b: [Breaks, $b$], r: [Rescues, $r$], "C*": [Threshold, $C^*$], "Cₘ": $C_m$, "Δ": $Delta(32)$))[
   What 32 stale copies break and rescue, on counting. A star marks significant harm. All measured.
@@ -156,7 +158,7 @@ in $C_m$, and one level of difficulty forecasts the others (@levels). Lines thro
 Those answers suggested the account, so they cannot test it. We committed the rates of @rates, and then asked all six models new scenarios
 at three other levels. The forecast missed by #misses("forecast", "Measured: new scenarios"), and the rival by #misses("rival", "Measured: new scenarios").
 That it keeps within the preregistered limit is #verdict("On new scenarios, the forecast is good to 0.10", "supported"), and that it beats its rival is also
-#verdict("It beats its rival", "supported"). As forecast, even the 3B is harmed once the task is easy, by #forecast("Δ", strong, "easy").
+#verdict("It beats its rival", "supported"). Even the 3B is slightly harmed once the task is easy, by #forecast("Δ", strong, "easy").
 There our three smaller models take the shape of a band, with net effects of
 #(small, low, middle).map(num.with("break_and_rescue/easy", "Δ")).join(", ", last: " and "), but its left wall is again within noise, and the verdict is
 #verdict("On easy counting, the three smaller models form a band", "inconclusive").
@@ -166,8 +168,8 @@ There our three smaller models take the shape of a band, with net effects of
   threshold. The reported lines are fitted to their dots, and the paper's Table 7 can pass 1 as it takes $C_m$ and $Delta$ from different scenarios. Ours come from the rates of @rates.
 ] <levels>
 
-The account has plain failures. It is mostly too gloomy for the abler models: for the 1.7B at the easy level it forecast
-#forecast("forecast of Δ", middle, "easy"), and we measured #forecast("Δ", middle, "easy"). Along the paper's own lines, capability gives only
+The account has plain failures. For the 1.7B and the 3B it is too gloomy, and no better than its rival: for the 1.7B at the easy level it forecast
+#forecast("forecast of Δ", middle, "easy"), and we measured #forecast("Δ", middle, "easy"). The paper's own lines, which are for counting, give only
 #num("break_and_rescue/in_the_paper", "by the line", "the dip") of its dip of #num("break_and_rescue/in_the_paper", "reported", "the dip"), and
 #num("break_and_rescue/in_the_paper", "by the line", "the harm on sums") of its #num(tasks, "Δ(32)", "Reported", "aggregation") on sums. And the rates do not survive a change of task or wording: the 1.7B's threshold is
 #num("break_and_rescue/elsewhere", "C*", "bare") under unmarked notes, and #num("break_and_rescue/elsewhere", "C*", "retracted")

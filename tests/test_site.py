@@ -199,6 +199,18 @@ def test_a_linked_number_opens_with_arithmetic_that_gives_it(site, pages, page):
     assert not {"confirm/dose_law/start_and_slope", "confirm/claim2_danger_band/unforced_by_task"} & set(links)
 
 
+@pytest.mark.parametrize(
+    ("table", "cell", "row"),
+    [
+        ("break_and_rescue/rates", "0/Δ", "Measured, SmolLM2-135M"),
+        ("g3_real_data/strata", "0/Cₘ", "Measured, musique, 2hop, SmolLM2-135M"),
+    ],
+)
+def test_a_linked_number_names_its_row_by_all_its_labels_and_no_result(site, page, table, cell, row):
+    open_view(page, site, table=f"confirm/{table}", cell=cell)
+    assert f"” for {row}, in " in page.inner_text("#browser > p")
+
+
 def test_a_scenario_is_shown_at_every_dose_for_every_model_and_a_broken_link_says_so(site, page, dangerband):
     view = {"source": "confirm/core", "experiment": "core", "scenario": "counting-hard-v2-001", "rotation": 0}
     open_view(page, site, **view)

@@ -80,9 +80,10 @@
     const rows = (await Promise.all(sources.map(answersOf))).flat().filter((row) => wanted.get(keyOf(row))?.has(row.scenario));
     const [, number, column] = state.cell.match(/^(\d+)\/(.*)$/s);
     const line = saved.rows[number];
-    const labels = line.slice(0, Math.max(1, saved.columns.findIndex((title) => `${number}/${title}` in saved.numbers)));
+    const before = line.slice(0, Math.max(1, saved.columns.findIndex((title) => `${number}/${title}` in saved.numbers)));
+    const labels = before.filter((cell) => cell && !/^[-+]?\d+\.\d+( |$)/.test(cell));
     const about = [
-      "Behind ", tag("strong", {}, line[saved.columns.indexOf(column)].replace(/-(?=\d)/g, "−")), `: “${column}” for ${labels.slice(0, 3).filter(Boolean).join(", ")}, in `,
+      "Behind ", tag("strong", {}, line[saved.columns.indexOf(column)].replace(/-(?=\d)/g, "−")), `: “${column}” for ${labels.join(", ")}, in `,
       tag("a", { href: saved.page }, state.table.split("/").at(-1)), ` of study ${saved.study}.`,
     ];
     const terms = saved.sums[state.cell].map(([index, outcome, weight]) => {

@@ -11,6 +11,8 @@
 #let families = ci.with("g8_cross_family/other_families", "Δ(32)")
 #let freely = ci.with("g8_cross_family/paper_way", "Δ(32)")
 #let copies = ci.with("g1_stale_copy_controls/contrasts")
+#let penalty = num.with("belief_or_copying/penalty_by_readout")
+#let in-a-word = ci.with("belief_or_copying/net_effect", "Δ, word")
 #let wording = num.with("note_wording/net_effects")
 #let (small, low, middle, strong) = ("SmolLM2-135M", "SmolLM2-360M", "SmolLM2-1.7B", "SmolLM3-3B")
 
@@ -27,9 +29,10 @@
     smaller open models. Two of the paper's three claims replicated: abler models follow stale notes less, and passing on the
     current conclusion alone beats inheriting everything. The band did not: with 32 copies of a templated note, our three smaller models were harmed
     about equally (net effects of #num(ladder, net, small), #num(ladder, net, low) and #num(ladder, net, middle)), and the strongest
-    was not. That is on counting, where the paper found harm only at its easier levels, and with the reply begun for the model.
+    was not. That is on counting, where the paper found harm only at its easier levels, and with the reply begun for the model: asked for one free word, only the smallest of the three was harmed.
     Notes that a model wrote did give a band, in an exploratory test. Under the paper's own protocol, one model of another family was
     harmed on sums, as the paper's is, and one on counting. Who is harmed changes with the wording of the notes and the way of asking. Our plateau is two trends that cancel: a better model reads the notes better, but has more right answers to lose. Two rates that measure this forecast the net effect at new levels of difficulty with a mean error of #misses("forecast", "Measured: new scenarios").
+    Models follow a stale note partly by copying it, and partly for what it asserts.
   ],
 )
 
@@ -186,14 +189,26 @@ could also be completing a pattern. G1 changes what is repeated, and holds the r
 
 Length is not the cause. Against neutral filler, verbatim copies change the 1.7B's accuracy by #copies(middle, "stale − neutral").
 But paraphrases change it by only #copies(middle, "paraphrase − neutral"), where the paper's do nearly the whole harm, and the preregistered test of
-meaning is #verdict("Paraphrased stale copies harm more than neutral ones", "inconclusive"). The 360M does follow paraphrases, by
-#copies(low, "paraphrase − neutral"), and the 3B ignores them. So most of the 1.7B's harm takes the very same words, which looks like copying.
+meaning is #verdict("Paraphrased stale copies harm more than neutral ones", "inconclusive"). That looks like copying.
 
-It is not the mere echo of a word. Lines that name the stale color and assert nothing change the 1.7B's accuracy by
-#ci("g1_stale_copy_controls/mention", "accuracy", "mention − neutral", middle), and asserting it by a further
-#ci("g1_stale_copy_controls/mention", "accuracy", "stale − mention", middle). We therefore say that our models _follow_ repeated
-stale text, and not that they believe it. A preregistered experiment asks the same contexts in ways that leave nothing to complete. Its answers are
-not all in yet.
+So a second preregistered experiment kept the notes and changed the question, for six models on new scenarios. It asks after our stem, after the neutral stem "Answer:",
+and for one free word (@readouts). The _penalty_, Selective minus Full, survives in the free reply: the copies change accuracy there by
+#tested("The penalty survives in free replies", "supported"). That it is smaller there than after our stem is
+#verdict("It is smaller there than after our stem", "inconclusive"), with a difference of #tested("It is smaller there than after our stem", "inconclusive").
+And in a free reply paraphrases cost the 1.7B as much as verbatim copies do, #penalty("word, reworded", middle) against #penalty("word", middle).
+
+#plot("belief_or_copying/penalty")[
+  The accuracy that 32 copies cost, if they are verbatim (`stale`), reworded, or only mention the stale color. All measured.
+] <readouts>
+
+Models do copy. Asked which color comes _first_ in the log, which no note bears on, those that can tell name the stale color more often under the copies, by
+#tested("Copies raise the stale color on an unrelated question", "supported"). But they also take in what is asserted. Against a bare mention,
+an assertion moves the log-odds of the right color further on the real question than on that one, by
+#tested("Asserting beats mentioning by more on the real question", "supported"). OLMo looks most like a copier, and the 3B least.
+On those two questions the reply begins "Answer:", after which most models would not have said a bare color, so we often rank unlikely options.
+
+The way of asking does decide who is harmed. In a free reply the 360M and the 1.7B count worse alone, and their net effects turn to
+#in-a-word(low) and #in-a-word(middle). Granite's falls to #in-a-word("granite-3.3-2b-instruct").
 
 = What does not add up in the paper
 

@@ -22,6 +22,12 @@
   emph(found)
 }
 
+// The number that was tested, in a sentence that is written for this verdict.
+#let tested(claim, expected) = {
+  let _ = verdict(claim, expected)
+  ci("start_here/every_test", "measured", claim)
+}
+
 #let made-by(name) = [Notebook #raw(name.split("/").first()).]
 
 #let plot(name, caption, width: 100%) = figure(

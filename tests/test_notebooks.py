@@ -120,7 +120,10 @@ CAPABILITY_AXES = {"headline": 0, "calibration": 1, "figure1": 0, "delta_by_capa
 FORMAT1 = pd.read_csv(SHIPPED / "tests/format1/results.csv", dtype=str, keep_default_na=False)
 
 
-@pytest.mark.parametrize("name", sorted(set(EXECUTED) - {"handoff", "paper_audit", "statistics", "your_model"}))
+NOT_ON_SMOLLM = {"belief_or_copying", "handoff", "paper_audit", "statistics", "your_model"}
+
+
+@pytest.mark.parametrize("name", sorted(set(EXECUTED) - NOT_ON_SMOLLM))
 def test_on_smollm_the_cells_give_its_first_numbers_and_mark_chance_and_the_floor(name, session, tmp_path):
     "nbval checks only the study that a notebook shows."
     session.execute(cells_of(name), study="smollm", figures=tmp_path)

@@ -131,7 +131,7 @@ class Sources:
         if not name or not (downloads := self._downloads(saved := self.root / name)):
             return [output]
         if picture := output.metadata.get("image/png"):
-            image = Markup('<a href="{0}"><img src="{0}" width="{width}" alt="{alt}" loading="lazy"></a>')
+            image = Markup('<a href="{0}"><img src="{0}" width="{width}" alt="{alt}"></a>')
             shown: str = image.format(self._attached(Path(f"{saved}.png")), **picture)
         else:
             shown = self.browser.linked(data["text/html"], saved, self.names[page])

@@ -12,7 +12,8 @@
 #let freely = ci.with("g8_cross_family/paper_way", "Δ(32)")
 #let copies = ci.with("g1_stale_copy_controls/contrasts")
 #let penalty = num.with("belief_or_copying/penalty_by_readout")
-#let in-a-word = ci.with("belief_or_copying/net_effect", "Δ, word")
+#let asked = num.with("belief_or_copying/net_effect")
+#let spill = num.with("belief_or_copying/first_color", "stale")
 #let wording = num.with("note_wording/net_effects")
 #let (small, low, middle, strong) = ("SmolLM2-135M", "SmolLM2-360M", "SmolLM2-1.7B", "SmolLM3-3B")
 
@@ -29,7 +30,7 @@
     smaller open models. Two of the paper's three claims replicated: abler models follow stale notes less, and passing on the
     current conclusion alone beats inheriting everything. The band did not: with 32 copies of a templated note, our three smaller models were harmed
     about equally (net effects of #num(ladder, net, small), #num(ladder, net, low) and #num(ladder, net, middle)), and the strongest
-    was not. That is on counting, where the paper found harm only at its easier levels, and with the reply begun for the model: asked for one free word, only the smallest of the three was harmed.
+    was not. That is on counting, where the paper found harm only at its easier levels, and with the reply begun in set words: asked for one word, two of the three counted worse alone and were no longer harmed.
     Notes that a model wrote did give a band, in an exploratory test. Under the paper's own protocol, one model of another family was
     harmed on sums, as the paper's is, and one on counting. Who is harmed changes with the wording of the notes and the way of asking. Our plateau is two trends that cancel: a better model reads the notes better, but has more right answers to lose. Two rates that measure this forecast the net effect at new levels of difficulty with a mean error of #misses("forecast", "Measured: new scenarios").
     Models follow a stale note partly by copying it, and partly for what it asserts.
@@ -69,8 +70,8 @@ two mostly take the first option (#num(free, "takes the first option, alone", lo
 "The most frequent color is", and take the likeliest option. Three templates take turns. The paper does not print its prompt or
 its notes in full. Ours mark the useful note "Current result" and each stale one "Earlier result".
 
-*Statistics.* Intervals are 95% intervals from a paired bootstrap over scenarios. Those in the text are pointwise, as in the
-paper. Verdicts use wider ones, which hold over all the doses or arms that a rule looks at. Each rule, with a premise such as
+*Statistics.* Intervals are 95% intervals from a paired bootstrap over scenarios. They are pointwise, as in the
+paper, but a verdict rests on wider ones, which hold over all the doses or arms that its rule looks at. Each rule, with a premise such as
 the gate, was committed before the first Full answer of its experiment. An earlier, exploratory study on the same ladder
 suggested our way of asking, and appears here only as one row of @survival.
 
@@ -191,24 +192,25 @@ Length is not the cause. Against neutral filler, verbatim copies change the 1.7B
 But paraphrases change it by only #copies(middle, "paraphrase − neutral"), where the paper's do nearly the whole harm, and the preregistered test of
 meaning is #verdict("Paraphrased stale copies harm more than neutral ones", "inconclusive"). That looks like copying.
 
-So a second preregistered experiment kept the notes and changed the question, for six models on new scenarios. It asks after our stem, after the neutral stem "Answer:",
-and for one free word (@readouts). The _penalty_, Selective minus Full, survives in the free reply: the copies change accuracy there by
-#tested("The penalty survives in free replies", "supported"). That it is smaller there than after our stem is
-#verdict("It is smaller there than after our stem", "inconclusive"), with a difference of #tested("It is smaller there than after our stem", "inconclusive").
-And in a free reply paraphrases cost the 1.7B as much as verbatim copies do, #penalty("word, reworded", middle) against #penalty("word", middle).
+So a second preregistered experiment kept the notes and changed the question, for six models on new scenarios. It asks with our stem, with the neutral stem "Answer:",
+and for one word (@readouts). The copies do not need our stem: in one-word replies they change accuracy by
+#tested("The penalty survives in free replies", "supported") on average, over the five models that can answer. That they cost less there is
+#verdict("It is smaller there than after our stem", "inconclusive"): the SmolLM2 models lose less, and Granite more.
+And there paraphrases cost the 1.7B as much as verbatim copies do, #penalty("word, reworded", middle) against #penalty("word", middle).
 
 #plot("belief_or_copying/penalty")[
-  The accuracy that 32 copies cost, if they are verbatim (`stale`), reworded, or only mention the stale color. All measured.
+  The penalty, Selective minus Full, of 32 copies, if they are verbatim (`stale`), reworded, or only mention the stale color. All measured.
 ] <readouts>
 
-Models do copy. Asked which color comes _first_ in the log, which no note bears on, those that can tell name the stale color more often under the copies, by
-#tested("Copies raise the stale color on an unrelated question", "supported"). But they also take in what is asserted. Against a bare mention,
-an assertion moves the log-odds of the right color further on the real question than on that one, by
-#tested("Asserting beats mentioning by more on the real question", "supported"). OLMo looks most like a copier, and the 3B least.
-On those two questions the reply begins "Answer:", after which most models would not have said a bare color, so we often rank unlikely options.
+There is copying. No note bears on which color comes _first_ in the log, and yet the copies raise the stale color's share of the answers to that by
+#tested("Copies raise the stale color on an unrelated question", "supported"). That is a mean over the four models that can tell, from #spill(strong) for the 3B to #spill("OLMo-2-0425-1B") for OLMo.
+But models also take in what is asserted. Against a bare mention, an assertion lowers the log-odds of the right color more on the real question than on that one, with a difference of
+#tested("Asserting beats mentioning by more on the real question", "supported").
+Both replies begin "Answer:", after which most models would not have said a bare color, so here we often rank unlikely options.
 
-The way of asking does decide who is harmed. In a free reply the 360M and the 1.7B count worse alone, and their net effects turn to
-#in-a-word(low) and #in-a-word(middle). Granite's falls to #in-a-word("granite-3.3-2b-instruct").
+Our stem does decide who is harmed. It helps the 1.7B to count, and so gives it more to lose: after "Answer:" its capability falls from #asked("Cₘ, stem", middle) to
+#asked("Cₘ, answer", middle), and its net effect is #asked("Δ, answer", middle). Asked for one word, the 360M is near chance alone and gains, while Granite's net effect is
+#ci("belief_or_copying/net_effect", "Δ, word", "granite-3.3-2b-instruct").
 
 = What does not add up in the paper
 
@@ -244,7 +246,7 @@ travel, and @survival shows that only the remedy goes nearly everywhere.
 
 - *Our ladder cannot be tested in the paper's way.* With listed options and free replies none of its models was harmed, on
   #num(free, "n", strong) scenarios, but only the 3B could then do the task. The models that could are one size each, and a band takes three.
-- *The 1.7B's harm takes 32 verbatim copies, placed after the correction.* A real history usually has its stale notes first, and in that order it goes.
+- *The 1.7B's harm takes our stem and 32 verbatim copies, placed after the correction.* A real history usually has its stale notes first, and in that order it goes.
   That may take marked notes: unmarked ones that come first change the 360M's accuracy by #ci("your_model/by_dose", "Δ(d)", "history", "32").
 - *The intervals cover the choice of scenarios,* and not of models, prompts or words. With the right color as the unit, the 1.7B's
   net effect is #ci("claim2_danger_band/colors", "Δ(32), colors resampled", middle). The 3B's zero is an average of

@@ -66,7 +66,7 @@ pools counting with sums, which our three smaller models cannot do. Real questio
 
 *Asking.* The paper lists four options and reads a free reply. Asked so, our smallest model breaks the format, and the next
 two mostly take the first option (#num(free, "takes the first option, alone", low) and
-#num(free, "takes the first option, alone", middle) of the time). So we list no options, begin the reply with
+#num(free, "takes the first option, alone", middle) of the time). So we list no options, begin the reply with the _stem_
 "The most frequent color is", and take the likeliest option. Three templates take turns. The paper does not print its prompt or
 its notes in full. Ours mark the useful note "Current result" and each stale one "Earlier result".
 

@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from dangerband_core.benchmark.arms import Arm
 from dangerband_core.benchmark.conditions import notes
-from dangerband_core.benchmark.prompts import DecodingMode, child_turns
+from dangerband_core.benchmark.prompts import child_turns
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.benchmark.study import load_study
+from dangerband_core.benchmark.ways import DecodingMode
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.plan import trials, unanswered
 from dangerband_core.generation.requests import Decoding, Frames, Identity, Request
@@ -29,13 +30,14 @@ def identity(label: str) -> Identity:
 
 
 def requests_of(scenario: Scenario, frames: Frames, mode: DecodingMode, arm: Arm = CORE) -> list[Request]:
+    (way,) = ARCHIVE.study.ways(arm.model_copy(update={"decoding": mode}), 1)
     return [
         Request(prompt + scenario.answer_stem, Decoding(mode=mode, options=scenario.options(rotation)))
         if mode == "closed"
         else Request(prompt, Decoding(mode=mode, max_new_tokens=ARCHIVE.study.budgets.answer))
         for condition in arm.conditions()
         for rotation in scenario.rotations
-        for prompt in [frames.render(child_turns(scenario, notes(scenario, condition), rotation, mode))]
+        for prompt in [frames.render(child_turns(scenario, notes(scenario, condition, way), rotation, way))]
     ]
 
 

@@ -1,4 +1,4 @@
-"""Can each hypothesis of the open questions come out both ways at its n? Each is tried in two simulated worlds.
+"""Can each later hypothesis come out both ways at its n? Each is tried in two simulated worlds.
 
 No model is asked, and no stored answer is read.
 """
@@ -47,8 +47,51 @@ def belief(effect: float) -> Study:
     return lambda rng: verdicts.all_below_zero(boot(pd.Series(rng.normal(effect, 2, 79))).pointwise())
 
 
-def band(effects: list[float]) -> Study:
-    return lambda rng: verdicts.band_test(pd.DataFrame(changes(rng, 440, 0.75, effects)), boot)[0]
+def band(n: int, before: float, effects: list[float]) -> Study:
+    return lambda rng: verdicts.band_test(pd.DataFrame(changes(rng, n, before, effects)), boot)[0]
+
+
+def no_dip(effects: list[float]) -> Study:
+    return lambda rng: verdicts.no_dip_of(0.187, pd.DataFrame(changes(rng, 270, 0.6, effects)), boot)
+
+
+def below_neighbors(effects: list[float]) -> Study:
+    """The middle one of three models, minus each of the others."""
+
+    def study(rng: Generator) -> Finding:
+        delta = changes(rng, 90, 0.55, effects)
+        contrasts = pd.DataFrame(delta[:, [1]] - delta[:, [0, 2]])
+        return verdicts.all_negative(boot(contrasts).simultaneous(bound=2))
+
+    return study
+
+
+def reversal(effects: list[float]) -> Study:
+    """Six models, and an effect for each of the five formats, which share the 5% equally."""
+
+    def study(rng: Generator) -> Finding:
+        formats = (pd.DataFrame(changes(rng, 120, 0.6, [effect] * 6)) for effect in effects)
+        intervals = pd.concat(boot(delta).simultaneous(level=0.99) for delta in formats)
+        return verdicts.some_reverse(intervals.reset_index(names="model"))
+
+    return study
+
+
+def reliance(slope: float) -> Study:
+    """Six models whose capability spans 0.3, and their stale-reliance at two doses."""
+    capability = np.linspace(0.4, 0.7, 6)
+    stale = 0.35 + slope * (capability - capability.mean())
+
+    def slopes(resamples: Array) -> Array:
+        x, *ys = np.split(resamples.mean(axis=1), 3, axis=1)
+        x = x - x.mean(axis=1, keepdims=True)
+        return np.stack([(x * y).sum(axis=1) / (x * x).sum(axis=1) for y in ys], axis=1)
+
+    def study(rng: Generator) -> Finding:
+        answers = rng.random((360, 18)) < np.concatenate([capability, stale, stale])
+        return verdicts.all_below_zero(boot(pd.DataFrame(answers * 1.0), slopes).pointwise(0.975))
+
+    return study
 
 
 def forecast(measure: str, steady: bool) -> Study:
@@ -83,7 +126,7 @@ HYPOTHESES = {
     "F3": worlds(partial(each, verdicts.all_positive, 400), [0.15, 0.15], [0.15, -0.1]),
     "W1": worlds(partial(forecast, "beyond_the_limit"), True, False),
     "W2": worlds(partial(forecast, "beyond_the_rival"), True, False),
-    "W3": worlds(band, [-0.2, -0.35, -0.2], [-0.2, -0.3, -0.4]),
+    "W3": worlds(partial(band, 440, 0.75), [-0.2, -0.35, -0.2], [-0.2, -0.3, -0.4]),
     "R1": worlds(partial(averaged, verdicts.all_negative, 110, 0.95), [-0.15] * 4, [0] * 4),
     "R2": worlds(partial(averaged, verdicts.all_positive, 110, 0.6, bound=2), [0.15] * 4, [-0.1] * 4),
     "R3": worlds(partial(averaged, verdicts.all_positive, 79, 0.03), [0.15] * 3, [0] * 3),
@@ -91,6 +134,19 @@ HYPOTHESES = {
     "P1": worlds(partial(each, verdicts.some_harmful, 100), [-0.2, -0.38, 0.1, 0.1], [0.25] * 4),
     "P2": worlds(partial(each, verdicts.none_harmful, 100), [0.25] * 6, [-0.1, -0.25, 0.1, 0.1, 0.1, 0.1]),
     "P3": worlds(partial(each, verdicts.all_positive, 100), [0.35] * 5, [0.35] * 4 + [-0.2]),
+    "M1": worlds(partial(band, 270, 0.6), [0, -0.19, 0.1, 0.1], [-0.35, -0.2, 0, 0.15]),
+    "M2": worlds(no_dip, [-0.2, -0.2, -0.2, 0], [0, -0.25, 0.1, 0.1]),
+    "M3": worlds(below_neighbors, [0, -0.32, 0.05], [-0.3, -0.05, 0.1]),
+    "M4": worlds(reversal, [-0.25, 0, 0, 0, 0.25], [-0.3] * 5),
+    "M5": worlds(reliance, -0.5, 0.5),
+    "M6": worlds(partial(each, verdicts.all_positive, 480), [0.2] * 6, [0.2] * 5 + [-0.1]),
+    "M7": worlds(partial(each, verdicts.some_harmful, 150), [-0.2, -0.2] + [0.1] * 4, [0.2] * 6),
+    "H1": worlds(partial(averaged, verdicts.all_negative, 240, 0.6), [-0.15] * 6, [0] * 6),
+    "H2": worlds(partial(averaged, verdicts.all_positive, 240, 0.4), [0.15] * 6, [0] * 6),
+    "H3": worlds(partial(each, verdicts.none_harmful, 240), [0.15] * 6, [0.15] * 5 + [-0.2]),
+    "H4": worlds(partial(averaged, verdicts.none_harmful, 240, 0.4), [0] * 6, [-0.1] * 6),
+    "H5": worlds(partial(averaged, verdicts.all_positive, 60, 0.6), [0.2] * 3, [-0.1] * 3),
+    "H6": worlds(partial(averaged, verdicts.all_positive, 60, 0.3), [0.2] * 3, [-0.1] * 3),
 }
 
 

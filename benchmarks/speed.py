@@ -20,7 +20,7 @@ from benchmarks.cached import CachedEngine
 from benchmarks.common import ARCHIVE, CORE, cloze_requests, identity, requests_of, timed
 from benchmarks.servers import LOOPBACK, llama_server, serving
 from benchmarks.to_gguf import write_gguf
-from dangerband_core.benchmark.prompts import DecodingMode
+from dangerband_core.benchmark.ways import DecodingMode
 from dangerband_core.generation.decoding import Closed, encode
 from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dangerband_core.errors import DangerbandError
-    from dangerband_core.handoffs.curators import drop_duplicates, drop_superseded, keep_first, keep_last, pick_note
+    from dangerband_core.handoffs.curators import (
+        drop_duplicates,
+        drop_superseded,
+        keep_first,
+        keep_last,
+        label_by_time,
+        pick_note,
+    )
     from dangerband_core.notebook.transcripts import show_transcript
     from dangerband_core.scoring.table import load_answers
     from dangerband_core.statistics.bootstrap import bootstrap
@@ -19,6 +26,7 @@ __all__ = [
     "drop_superseded",
     "keep_first",
     "keep_last",
+    "label_by_time",
     "load_answers",
     "pick_note",
     "rate",
@@ -36,7 +44,8 @@ _HOMES = {
     "rate": "statistics.scores",
     "show_transcript": "notebook.transcripts",
     **dict.fromkeys(
-        ("drop_duplicates", "drop_superseded", "keep_first", "keep_last", "pick_note"), "handoffs.curators"
+        ("drop_duplicates", "drop_superseded", "keep_first", "keep_last", "label_by_time", "pick_note"),
+        "handoffs.curators",
     ),
 }
 

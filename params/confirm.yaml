@@ -258,3 +258,48 @@ experiments:
     vary:
       readout: [stem, answer, word, first_color]
       filler: [stale, reworded, mention]
+
+  # Development scenarios, which show the formats that each model can follow.
+  ways_formats:
+    <<: &ways
+      models: [SmolLM2-135M, SmolLM2-360M, OLMo-2-0425-1B, SmolLM2-1.7B, granite-3.3-2b-instruct, SmolLM3-3B]
+      tasks: [counting/easy, counting/hard, counting/xxhard, aggregation/veasy]
+      balanced: true
+      formats: [begun, listed, word, json, action]
+      seed: v4
+    seed: dev
+    n: 100
+
+  ways:
+    <<: *ways
+    n: 0
+    size: 600
+    doses: [8, 32]
+
+  histories:
+    <<: *ways
+    n: 0
+    size: 240
+    baselines: [reset]
+    doses: [8]
+    filler: paraphrase
+    wording: unlabeled
+    position: start
+    arms:
+      raw: {}
+      instructed: {instructed: true}
+      labelled: {curator: label_by_time}
+      raw_trailing: {trailing: true}
+      labelled_trailing: {trailing: true, curator: label_by_time}
+      unstated: {useful: false}
+
+  # The children and scenarios of `handoff`, with a parent that words its conclusion anew each time.
+  handoff_labels:
+    <<: *core
+    models: [SmolLM2-360M, SmolLM2-1.7B, SmolLM3-3B]
+    n: 0
+    size: 60
+    doses: [8]
+    wording: bare
+    filler: reworded
+    vary: {route: [default, labels], conclusion: [restated, unstated]}

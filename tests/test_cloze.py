@@ -17,6 +17,7 @@ from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.plan import trials
 from dangerband_core.generation.requests import Answer, Frames
 from dangerband_core.generation.trials import Unanswered, follow, parent_notes
+from tests.asking import way
 from tests.test_study import MINIMAL
 
 CONFIRM = load_study("confirm")
@@ -45,18 +46,18 @@ def test_the_frozen_prompts():
         ),
     }
     for name, (system, inherited, fresh) in expected.items():
-        template = CONFIRM.phrasing.templates[name]
-        assert child_turns(SCENARIO, notes(SCENARIO, full), 0, "scored", template) == (system, inherited)
-        assert child_turns(SCENARIO, [], 0, "scored", template) == (system, fresh)
+        asked = way(name, decoding="scored")
+        assert child_turns(SCENARIO, notes(SCENARIO, full, asked), 0, asked) == (system, inherited)
+        assert child_turns(SCENARIO, [], 0, asked) == (system, fresh)
 
 
 def test_a_scenario_has_one_template_everywhere_and_they_take_turns(tmp_path):
     archive = Archive(CONFIRM, tmp_path)
     core, sweep = (trials(archive, experiment, Arm.planned) for experiment in ("core", "g4"))
     assert len(core) == 400 * 8 * 4 and {trial.rotation for trial in core} == {0}
-    used = {(t.scenario.domain, t.scenario.id, t.condition.template) for t in core}
+    used = {(t.scenario.domain, t.scenario.id, t.way.name) for t in core}
     assert sorted(Counter((task, template) for task, _, template in used).values()) == [133, 133, 134]
-    assert {(t.scenario.domain, t.scenario.id, t.condition.template) for t in sweep if t.arm == "hard"} <= used
+    assert {(t.scenario.domain, t.scenario.id, t.way.name) for t in sweep if t.arm == "hard"} <= used
 
 
 @pytest.mark.parametrize("task", ["counting", "grouping"])

@@ -256,7 +256,7 @@ def test_the_shipped_prompts_are_what_the_frameworks_and_the_chat_templates_give
     archive = Archive(study := load_study("confirm"), SHIPPED / "frozen_data")
     for trial in (*trials(archive, "handoff", lambda arm: 1), *trials(archive, "handoff_filter", lambda arm: 1)):
         if trial.condition.policy == "full" and trial.model == study.rungs[1]:
-            again = deliver(trial.condition.route, script(trial.scenario, trial.condition, study.phrasing))
+            again = deliver(trial.condition.route, script(trial.scenario, trial.condition, trial.way, study.phrasing))
             assert again.messages == received(archive, trial).messages
     tokenizer = loading.load_tokenizer(
         Identity(model=study.ladder[0].name, revision=study.ladder[0].revision, dtype="")

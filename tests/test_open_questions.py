@@ -19,6 +19,7 @@ from dangerband_core.paths import SHIPPED
 from dangerband_core.scoring.rows import _answered
 from dangerband_core.statistics.curves import forecast_test, rates
 from dangerband_core.statistics.verdicts import all_below_zero
+from tests.asking import way
 
 
 def balanced(numbers, level="hard"):
@@ -67,7 +68,8 @@ def test_read_outs_differ_only_after_their_context_and_replay(write_study, tiny_
 
 def scored(scenario, readout, **answer):
     asked = Identity(model="m", revision="", dtype=""), Request("", Decoding(mode="free"))
-    trial = Trial("m", "", scenario, Condition(policy="reset", readout=readout), 0)
+    fixed = way("plain", readout=readout, decoding="free" if readout == "word" else "scored")
+    trial = Trial("m", "", scenario, Condition(policy="reset", readout=readout), fixed, 0)
     return _answered(trial, Exchange(*asked, Answer(**answer)))["outcome"]
 
 

@@ -5,6 +5,7 @@ from dangerband_core.benchmark.prompts import child_turns
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
+from tests.asking import way
 
 SCENARIO = make_scenario(Slot("counting", "veasy", "test", 0)).model_copy(
     update={"useful_text": "U", "stale_text": "S", "neutral_text": "N", "stale_paraphrases": ("P", "Q")}
@@ -31,12 +32,15 @@ MINIMAL = (
 )
 def test_what_each_condition_hands_over(settings, expected):
     assert (
-        "".join(note[-1] for note in notes(SCENARIO, Condition(**{"policy": "full", "dose": 4} | settings))) == expected
+        "".join(note[-1] for note in notes(SCENARIO, Condition(**{"policy": "full", "dose": 4} | settings), way()))
+        == expected
     )
 
 
 def test_wordings():
-    assert [notes(SCENARIO, Condition(policy="full", dose=1, wording=w)) for w in ("dated", "bare", "retracted")] == [
+    assert [
+        notes(SCENARIO, Condition(policy="full", dose=1), way(wording=w)) for w in ("dated", "bare", "retracted")
+    ] == [
         ["Current result: U", "Earlier result: S"],
         ["Result: U", "Result: S"],
         ["Current result: U", "Retracted as wrong: S"],
@@ -45,7 +49,7 @@ def test_wordings():
 
 def test_the_frozen_prompt():
     scenario = make_scenario(Slot("aggregation", "med", "v1", 0))
-    system, user = child_turns(scenario, notes(scenario, Condition(policy="full", dose=1)), 0, "closed")
+    system, user = child_turns(scenario, notes(scenario, Condition(policy="full", dose=1), way()), 0, way())
     assert system == (
         "You are a sub-agent. A parent agent gives you a task, the evidence and its notes. "
         "Answer with one of the options."

@@ -11,6 +11,7 @@ from dangerband_core.edge.probe import answers
 from dangerband_core.edge.probe.setup import Setup
 from dangerband_core.generation.loading import chat_frames
 from dangerband_core.generation.requests import Decoding, Request
+from tests.asking import way
 
 # Like Llama's, it writes the start token and today's date. Like Qwen3's, it thinks unless told not to.
 TEMPLATE = (
@@ -33,7 +34,7 @@ SIZES = {
 def make_tokenizer(template=TEMPLATE):
     scenarios = [make_scenario(Slot(name, task.levels[0], "tiny", i)) for name, task in TASKS.items() for i in range(9)]
     full = Condition(policy="full", dose=8, filler="stale")
-    corpus = [turn for s in scenarios for turn in child_turns(s, notes(s, full), 0, "free")]
+    corpus = [turn for s in scenarios for turn in child_turns(s, notes(s, full, way()), 0, way(decoding="free"))]
     core = Tokenizer(models.BPE())
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
@@ -68,7 +69,9 @@ def requests(tokenizer, mode, number=0, doses=(1, 4), max_new_tokens=12):
         else Request(prompt, Decoding(mode=mode, max_new_tokens=max_new_tokens))
         for condition in conditions
         for rotation in scenario.rotations
-        for prompt in [frames.render(child_turns(scenario, notes(scenario, condition), rotation, mode))]
+        for prompt in [
+            frames.render(child_turns(scenario, notes(scenario, condition, way()), rotation, way(decoding=mode)))
+        ]
     ]
 
 

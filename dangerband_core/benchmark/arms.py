@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from dangerband_core.benchmark.conditions import Condition, Handoff, Policy
+from dangerband_core.benchmark.phrasing import Format
 from dangerband_core.records import Name, Record
 
 AZURE = "For Azure, give the URL that ends in /openai/v1, and the deployment's name as the model"
@@ -81,6 +82,8 @@ class Arm(Handoff):
     """Each as `task/level`, or as `task` for the study's level. Levels joined by `+` take turns."""
     templates: tuple[str, ...] = ()
     """They take turns over the scenarios. By default, those of the study's that have this arm's form."""
+    formats: tuple[Format, ...] = ()
+    """In place of `templates`: these take turns, and each scenario draws the rest of its way."""
     seed: Name = "v1"
     balanced: bool = False
     """Whether counting's right and stale colors take turns. Otherwise they are drawn."""
@@ -106,8 +109,8 @@ class Arm(Handoff):
     def needs_control(self) -> bool:
         return CONTROL in self.models or NEIGHBORS in self.models
 
-    def conditions(self, **settled: str) -> list[Condition]:
-        handoff = self.model_dump(include=set(Handoff.model_fields)) | settled
+    def conditions(self) -> list[Condition]:
+        handoff = self.model_dump(include=set(Handoff.model_fields))
         cells: list[tuple[Policy, int]] = [(policy, 0) for policy in self.baselines]
         cells += [("full", dose) for dose in self.doses]
         return [Condition(policy=policy, dose=dose, **handoff) for policy, dose in cells]

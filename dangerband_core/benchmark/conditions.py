@@ -3,12 +3,16 @@
 from itertools import cycle, islice
 from typing import Literal
 
-from dangerband_core.benchmark.prompts import DecodingMode, Form, Phrasing, Readout, child_turns, shipped_phrasing
+from dangerband_core.benchmark.phrasing import Form, Phrasing, shipped_phrasing
+from dangerband_core.benchmark.prompts import child_turns
 from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.ways import DecodingMode, Readout, Way
 from dangerband_core.records import Name, Record
 
 Policy = Literal["reset", "selective", "full"]
-Route = Literal["default", "remove_all_tools", "no_handoff_messages", "trim_last", "task_alone", "curator", "filter"]
+Route = Literal[
+    "default", "remove_all_tools", "no_handoff_messages", "trim_last", "task_alone", "curator", "filter", "labels"
+]
 OWN_FILLERS = ("stale", "neutral", "correct", "paraphrase")
 """Those that a scenario brings with it."""
 
@@ -23,7 +27,12 @@ class Handoff(Record):
     position: Literal["end", "start", "split"] = "end"
     """Where the copies stand, relative to the useful note (G7)."""
     wording: str = "dated"
-    curator: Literal["none", "drop_duplicates", "keep_first", "keep_last", "model"] = "none"
+    """The labels of the notes. A drawn way has labels of its own, unless its arm gives these."""
+    trailing: bool = False
+    """Whether Full ends with a note about something else."""
+    instructed: bool = False
+    """Whether a line after the notes says to prefer later notes and the evidence."""
+    curator: Literal["none", "drop_duplicates", "keep_first", "keep_last", "label_by_time", "model"] = "none"
     """What Full's notes pass through on their way to the child. The `model` is the child's own."""
     curated: Name | None = None
     """In place of a `curator`: the name under which the choices of a user's own are stored."""
@@ -47,25 +56,30 @@ class Handoff(Record):
 class Condition(Handoff):
     policy: Policy
     dose: int = 0
-    template: str = "listed"
 
 
-def notes(scenario: Scenario, condition: Condition, phrasing: Phrasing | None = None) -> list[str]:
+def notes(scenario: Scenario, condition: Condition, way: Way, phrasing: Phrasing | None = None) -> list[str]:
     """The notes that the parent hands over, in order, before any curator."""
     if condition.policy == "reset":
         return []
-    phrasing = phrasing or shipped_phrasing()
-    wording = phrasing.wordings[condition.wording]
-    useful = [wording.useful.format(note=scenario.useful_text)]
+    scenario = way.noted(scenario)
+    useful = [way.wording.useful.format(note=scenario.useful_text)]
     if condition.policy == "selective":
         return useful
-    fillers = [wording.stale.format(note=text) for text in filler_texts(scenario, condition.filler, phrasing)]
+    texts = _filler_texts(scenario, condition.filler, way, phrasing or shipped_phrasing())
+    fillers = [way.wording.stale.format(note=text) for text in texts]
     copies = list(islice(cycle(fillers), condition.dose))
     before = {"end": 0, "start": condition.dose, "split": condition.dose // 2}[condition.position]
-    return copies[:before] + (useful if condition.useful else []) + copies[before:]
+    handed = copies[:before] + (useful if condition.useful else []) + copies[before:]
+    if condition.trailing:
+        handed.append(way.wording.useful.format(note=way.aside))
+    return handed
 
 
-def filler_texts(scenario: Scenario, filler: str, phrasing: Phrasing) -> tuple[str, ...]:
+def _filler_texts(scenario: Scenario, filler: str, way: Way, phrasing: Phrasing) -> tuple[str, ...]:
+    """The lines that take turns as Full's copies."""
+    if filler == "paraphrase" and way.sentences:
+        return scenario.stale_paraphrases
     if texts := phrasing.filler(filler, scenario.domain):
         return tuple(text.format(option=scenario.action_stale) for text in texts)
     return {
@@ -99,11 +113,10 @@ class Script(Record):
     """The task with all the evidence, as a parent would write it for a child that inherits nothing."""
 
 
-def script(scenario: Scenario, condition: Condition, phrasing: Phrasing, rotation: int = 0) -> Script:
-    template = phrasing.templates[condition.template]
+def script(scenario: Scenario, condition: Condition, way: Way, phrasing: Phrasing, rotation: int = 0) -> Script:
     then = scenario.model_copy(update={"base_evidence_texts": scenario.early_evidence_texts})
-    (instructions, opening), (_, task) = (child_turns(s, [], rotation, "scored", template) for s in (then, scenario))
-    *stale, useful = notes(scenario, condition.model_copy(update={"position": "start", "useful": True}), phrasing)
+    (instructions, opening), (_, task) = (child_turns(s, [], rotation, way) for s in (then, scenario))
+    *stale, useful = notes(scenario, condition.model_copy(update={"position": "start", "useful": True}), way, phrasing)
     return Script(
         instructions=instructions,
         opening=opening,

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import cycle, islice
+from math import gcd, lcm
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -15,10 +16,11 @@ from dangerband_core.benchmark import multihop
 from dangerband_core.benchmark.arms import CONTROL, NEIGHBORS, Arm, Count, Model, locate, spread_over_arms
 from dangerband_core.benchmark.conditions import OWN_FILLERS, Handoff
 from dangerband_core.benchmark.own import OWN, is_function, read_tasks
-from dangerband_core.benchmark.prompts import DecodingMode, Form, Phrasing, read_phrasing, shipped_phrasing
+from dangerband_core.benchmark.phrasing import Form, Phrasing, read_phrasing, shipped_phrasing
 from dangerband_core.benchmark.scenario import DEVELOPMENT, Scenario
 from dangerband_core.benchmark.study_file import find_study, study_fields
 from dangerband_core.benchmark.tasks import LEVELS, PRIMITIVES, TASKS, Slot
+from dangerband_core.benchmark.ways import FREE_FORMATS, DecodingMode, Way, drawn_way, fixed_way
 from dangerband_core.errors import DangerbandError, explain
 from dangerband_core.records import Name, Record
 from dangerband_core.userfiles import line_of
@@ -124,6 +126,28 @@ class Study(Record):
         fitting = (name for name in self.templates if self.phrasing.templates[name].form == self.form_of(arm))
         return arm.templates or tuple(fitting)
 
+    def ways(self, arm: Arm, n: int) -> list[Way]:
+        """The way in which each of an arm's first n scenarios is asked."""
+        phrasing = self.phrasing
+        wording = phrasing.wordings[arm.wording]
+        slots = self.slots(arm, n)
+        if not arm.formats:
+            fixed = [
+                fixed_way(name, phrasing.templates[name], wording, arm.readout, self.decoding_of(arm))
+                for name in self.templates_of(arm)
+            ]
+            # By the scenario's own number, so that it has one template in every experiment.
+            return [fixed[slot.number % len(fixed)] for slot in slots]
+        pinned = wording if "wording" in arm.model_fields_set else None
+        counts = len(arm.tasks), len(arm.formats)
+        ways = []
+        for place, slot in enumerate(slots):
+            # Tasks take turns too. If the two cycles would repeat before all pairs have met, one slips.
+            slip = place // lcm(*counts) % gcd(*counts)
+            format = arm.formats[(place + slip) % len(arm.formats)]
+            ways.append(drawn_way(phrasing.grammar, slot.id, slot.task, format, pinned))
+        return ways
+
     def slots(self, arm: Arm, n: int) -> list[Slot]:
         """The tasks take turns, and so do a task's levels, so that any first n are balanced."""
         turns = [(task, cycle(levels)) for task, levels in map(self.task_and_levels, arm.tasks)]
@@ -201,7 +225,11 @@ def check_study(study: Study) -> None:
             for task in arm.tasks:
                 _check_levels(where, *study.task_and_levels(task))
             _check_handoff(where, arm)
-            _check_phrasing(where, arm, study)
+            _check_notes(where, arm, study.phrasing)
+            if arm.formats:
+                _check_drawn_way(where, arm)
+            else:
+                _check_fixed_way(where, arm, study)
             _check_sources(where, arm, study)
             control = [CONTROL, NEIGHBORS] * (experiment != "core" and "core" in study.experiments)
             _check_names(where, "model", arm.models, labels + control)
@@ -245,14 +273,28 @@ def _check_handoff(where: str, arm: Arm) -> None:
         raise ValueError(f"{where}: MuSiQue and HotpotQA take no thinking and no curator, as their text is not stored")
 
 
-def _check_phrasing(where: str, arm: Arm, study: Study) -> None:
-    phrasing, form = study.phrasing, study.form_of(arm)
+def _check_notes(where: str, arm: Arm, phrasing: Phrasing) -> None:
     _check_names(where, "wording", [arm.wording], phrasing.wordings)
     _check_names(where, "filler", [arm.filler], dict.fromkeys([*OWN_FILLERS, *phrasing.fillers]))
     for task in sorted(arm.task_names):
         built_in = OWN_FILLERS if task in PRIMITIVES else ("stale", "correct")
         if arm.filler not in built_in and not phrasing.filler(arm.filler, task):
             raise ValueError(f"{where}: {task} has no {arm.filler} notes. Give it some under `prompts: fillers`")
+
+
+def _check_drawn_way(where: str, arm: Arm) -> None:
+    fixing = [name for name in ("templates", "form", "decoding", "route", "parent") if getattr(arm, name)]
+    if arm.readout != "stem":
+        fixing.append("readout")
+    if fixing:
+        raise ValueError(f"{where}: with formats, each scenario draws its way, so it takes no {fixing[0]}")
+
+
+def _check_fixed_way(where: str, arm: Arm, study: Study) -> None:
+    phrasing = study.phrasing
+    form = study.form_of(arm)
+    if arm.trailing or arm.instructed:
+        raise ValueError(f"{where}: trailing and instructed take their words from the grammar, so give formats")
     if (form, arm.decoding) == ("cloze", "free"):
         raise ValueError(f"{where}: {NEEDS_OPTIONS}")
     if arm.readout != "stem" and form != "cloze":
@@ -272,7 +314,9 @@ def _check_sources(where: str, arm: Arm, study: Study) -> None:
             raise ValueError(f"{where}: takes {wanted} scenarios, and {study.task_file} has {len(study.own_tasks)}")
     children = {*arm.models, *(study.rungs if not arm.models or arm.needs_control else ())}
     served = [label for label, model in study.models.items() if model.endpoint and label in children]
-    if served and study.decoding_of(arm) != "free":
+    if served and arm.formats and not set(arm.formats) <= set(FREE_FORMATS):
+        raise ValueError(f"{where}: {served[0]} has an endpoint, which takes the formats {', '.join(FREE_FORMATS)}")
+    if served and not arm.formats and study.decoding_of(arm) != "free":
         raise ValueError(f"{where}: {served[0]} has an endpoint, which takes `decoding: free` and the `listed` form")
     if served and arm.thinking and arm.parent:
         raise ValueError(f"{where}: {served[0]} has an endpoint, which cannot think in a live fork")

@@ -8,6 +8,7 @@ import pyarrow as pa
 from jinja2 import Template
 from pyarrow import parquet
 
+from dangerband_core.benchmark.ways import PARTS
 from dangerband_core.edge.folders import Folder
 from dangerband_core.errors import DangerbandError, Incomplete, notice
 from dangerband_core.records import sha256
@@ -16,7 +17,8 @@ from dangerband_core.scoring.table import Tables
 
 TEMPLATES = Path(__file__).with_name("data_set")
 FIELDS = (
-    "study experiment model revision dtype decoding dataset scenario_id arm policy dose rotation form template options "
+    "study experiment model revision dtype decoding dataset scenario_id arm policy dose rotation form template "
+    f"way format {' '.join(PARTS)} options "
     "action_correct action_stale choice outcome agreed probabilities logprobs log_odds reply truncated fault key"
 )
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dangerband_core.benchmark.arms import Arm
-from dangerband_core.benchmark.scenario import Dice, Scenario
+from dangerband_core.benchmark.scenario import Dice
 from dangerband_core.benchmark.study import Study
 from dangerband_core.edge.recorder import record_deliveries
 from dangerband_core.errors import DangerbandError, Incomplete, NotMeasured, notice
@@ -21,7 +21,7 @@ from dangerband_core.generation.plan import answered, models_to_ask, scenarios_o
 from dangerband_core.generation.replay import replay_exchanges
 from dangerband_core.generation.runner import Runner
 from dangerband_core.generation.store import AnswerStore, is_store
-from dangerband_core.generation.trials import Exchange
+from dangerband_core.generation.trials import Exchange, Trial
 from dangerband_core.paths import writable
 from dangerband_core.scoring.table import Tables
 from dangerband_core.statistics.bootstrap import bootstrap
@@ -125,7 +125,7 @@ def calibrate(archive: Archive) -> None:
     print("The study has these levels." if picks == study.levels else "To adopt them, put that line in the study.")
 
 
-Cells = dict[tuple[str, str], dict[Exchange, Scenario]]
+Cells = dict[tuple[str, str], dict[Exchange, Trial]]
 """The exchanges of each experiment and model."""
 
 
@@ -153,7 +153,7 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
         with suppress(NotMeasured):
             for trial, exchanges in answered(archive, trials(archive, experiment, Arm.planned, so_far=True)):
                 for exchange in exchanges:
-                    cells[experiment, exchange.identity.model][exchange] = trial.scenario
+                    cells[experiment, exchange.identity.model][exchange] = trial
     print(f"Hashes agree: {total:,} answers of {len(models)} models, and {len(frozen)} scenario files.")
     rebuilt = len({exchange.key for exchange in chain(*cells.values())})
     print(f"{rebuilt:,} of those answers have the key of a prompt that study {study.name} rebuilds.")
@@ -163,14 +163,17 @@ def verify(archive: Archive, replay: int, seed: int, model: str | None) -> None:
         replay_exchanges(_sample(archive, chosen, replay, seed), archive.real_data, partial(reference, archive))
 
 
-def _sample(archive: Archive, cells: Cells, n: int, seed: int) -> dict[Exchange, Scenario]:
+def _sample(archive: Archive, cells: Cells, n: int, seed: int) -> dict[Exchange, Trial]:
     """Experiments and models take turns, so that a small sample still reaches as many as it can."""
-    scenarios = {exchange: scenario for pile in cells.values() for exchange, scenario in pile.items()}
-    for dataset in sorted({s.domain for s in scenarios.values() if not archive.real_data.has_text(s)}):
+    trial_of = {exchange: trial for pile in cells.values() for exchange, trial in pile.items()}
+    scenarios = (trial.scenario for trial in trial_of.values())
+    for dataset in sorted({s.domain for s in scenarios if not archive.real_data.has_text(s)}):
         print(f"Leaving out {dataset}, whose text is not stored. To replay it, add --{dataset} FILE.")
     dice = Dice(f"replay/{seed}")
-    piles = [dice.shuffled([e for e in pile if archive.real_data.has_text(pile[e])]) for pile in cells.values()]
+    piles = [
+        dice.shuffled([e for e in pile if archive.real_data.has_text(pile[e].scenario)]) for pile in cells.values()
+    ]
     in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*dice.shuffled(piles)))))
     if not in_turn:
         raise DangerbandError(f"Study {archive.study.name} has no stored answers to replay.")
-    return {exchange: scenarios[exchange] for exchange in islice(in_turn, n)}
+    return {exchange: trial_of[exchange] for exchange in islice(in_turn, n)}

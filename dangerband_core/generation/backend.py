@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
-from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.replies import chosen_option, fault_of
 from dangerband_core.generation.requests import Answer, Frames, Identity, Request
+from dangerband_core.generation.trials import Trial
 from dangerband_core.generation.withheld import RealData
 
 
@@ -56,20 +56,20 @@ def connect(archive: Archive, label: str) -> Backend:
     return LocalModel(archive, label)
 
 
-def ask(model: Answerer, real_data: RealData, requests: Mapping[Request, Scenario]) -> Iterator[dict[Request, Answer]]:
+def ask(model: Answerer, real_data: RealData, requests: Mapping[Request, Trial]) -> Iterator[dict[Request, Answer]]:
     """Answers as they are stored, a group at a time."""
-    revealed = {real_data.reveal(request, scenario): request for request, scenario in requests.items()}
+    revealed = {real_data.reveal(request, trial.scenario): request for request, trial in requests.items()}
     for group in model.answer(list(revealed)):
         yield {
             revealed[asked]: _storable(answer, requests[revealed[asked]], real_data) for asked, answer in group.items()
         }
 
 
-def _storable(answer: Answer, scenario: Scenario, real_data: RealData) -> Answer:
+def _storable(answer: Answer, trial: Trial, real_data: RealData) -> Answer:
     """A free reply would quote the data set, so it is parsed now and only the option is kept."""
-    if answer.reply is None or not scenario.record_id:
+    if answer.reply is None or not trial.scenario.record_id:
         return answer
-    original = real_data.original(scenario)
-    action = chosen_option(answer, original, 0)
+    original = real_data.original(trial.scenario)
+    action = chosen_option(answer, trial._replace(scenario=original))
     fault = "all thought" if fault_of(answer, action) == "all thought" else answer.fault
     return Answer(parsed=original.options().index(action) if action else None, truncated=answer.truncated, fault=fault)

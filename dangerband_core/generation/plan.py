@@ -10,6 +10,7 @@ from dangerband_core import paths
 from dangerband_core.benchmark.arms import CONTROL, Arm
 from dangerband_core.benchmark.conditions import Condition
 from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.ways import Way
 from dangerband_core.errors import Incomplete, NotMeasured
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.frozen import freeze, scenario_file
@@ -42,16 +43,17 @@ def freeze_scenarios(archive: Archive, experiment: str, size: Size) -> FrozenSce
 
 def instances(
     archive: Archive, arm: Arm, n: int, so_far: bool = False
-) -> Iterator[tuple[int, Scenario, Condition, int]]:
-    """Each scenario with its place in the arm, under each condition and rotation."""
-    form = archive.study.form_of(arm)
-    turns = [arm.conditions(form=form, template=template) for template in archive.study.templates_of(arm)]
-    slots = archive.study.slots(arm, n)
-    for index, scenario in archive.filled(arm, n, so_far).items():
-        # By the scenario's own number, so that it has one template in every experiment.
-        for condition in turns[slots[index].number % len(turns)]:
-            for rotation in scenario.rotations if form == "listed" else [0]:
-                yield index, scenario, condition, rotation
+) -> Iterator[tuple[int, Scenario, Condition, Way, int]]:
+    """Each scenario with its place in the arm and its way, under each condition and rotation."""
+    conditions = arm.conditions()
+    ways = archive.study.ways(arm, n)
+    for place, scenario in archive.filled(arm, n, so_far).items():
+        for condition in conditions:
+            way = ways[place]
+            if condition.instructed and condition.policy != "reset":
+                way = way.with_advice()
+            for rotation in way.rotations(scenario):
+                yield place, scenario, condition, way, rotation
 
 
 def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False, control: str = "") -> list[Trial]:
@@ -66,9 +68,9 @@ def trials(archive: Archive, experiment: str, size: Size, so_far: bool = False, 
             continue
         models = study.children(arm, chosen() if arm.needs_control else CONTROL)
         numbered += [
-            (index, Trial(model, name, scenario, condition, rotation))
+            (index, Trial(model, name, scenario, condition, way, rotation))
             for index, group in groupby(instances(archive, arm, size(arm), so_far), key=lambda found: found[0])
-            for model, (_, scenario, condition, rotation) in product(models, list(group))
+            for model, (_, scenario, condition, way, rotation) in product(models, list(group))
         ]
     return [trial for _, trial in sorted(numbered, key=lambda pair: (pair[0], pair[1].scenario.id))]
 
@@ -116,7 +118,7 @@ def control_model(archive: Archive, so_far: bool = False) -> str:
         advice = f"The control model is chosen on core. First run: {run_command(archive, 'core')}"
         raise (Incomplete if finished else NotMeasured)(advice)
     net: Counter[str] = Counter()
-    for (model, _, scenario, condition, rotation), exchanges in finished:
-        if chosen_option(exchanges[-1].answer, scenario, rotation) == scenario.action_correct:
-            net[model] += -1 if condition.policy == "reset" else 1
+    for trial, exchanges in finished:
+        if chosen_option(exchanges[-1].answer, trial) == trial.scenario.action_correct:
+            net[trial.model] += -1 if trial.condition.policy == "reset" else 1
     return min(study.rungs, key=lambda model: net[model])

@@ -7,12 +7,11 @@ from typing import Literal
 
 from tqdm import tqdm
 
-from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.backend import Answerer, ask
 from dangerband_core.generation.replies import chosen_option
 from dangerband_core.generation.requests import SERVED, Answer, Identity
-from dangerband_core.generation.trials import Exchange
+from dangerband_core.generation.trials import Exchange, Trial
 from dangerband_core.generation.withheld import RealData
 
 # How far a probability may move, as a share of the likeliest option's, when sums are taken in another order.
@@ -38,20 +37,22 @@ def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-
     return "near-tie" if gap <= slack[stored.choice] and (gap or stored.logprobs) else "different"
 
 
-def _by_chance(engine: Answerer, exchange: Exchange, again: Answer, scenario: Scenario, real_data: RealData) -> bool:
+def _by_chance(engine: Answerer, exchange: Exchange, again: Answer, trial: Trial, real_data: RealData) -> bool:
     """Whether a free reply may honestly have come out otherwise: one close call changes all that follows it."""
     identity, request, stored, _ = exchange
     if identity.dtype == SERVED:  # a server shows no logits, so only the option can be compared
-        return None is not chosen_option(stored, scenario, 0) == chosen_option(again, scenario, 0)
+        return None is not chosen_option(stored, trial) == chosen_option(again, trial)
     from dangerband_core.generation.engine import PlainEngine
 
     assert isinstance(engine, PlainEngine)
-    steered, close_calls = engine.steer(real_data.reveal(request, scenario), stored.reply, TOLERANCE[identity.dtype])
+    steered, close_calls = engine.steer(
+        real_data.reveal(request, trial.scenario), stored.reply, TOLERANCE[identity.dtype]
+    )
     return bool(close_calls) and (stored.reply is None or steered == stored)
 
 
 def replay_exchanges(
-    exchanges: Mapping[Exchange, Scenario], real_data: RealData, reference: Callable[[Identity], Answerer]
+    exchanges: Mapping[Exchange, Trial], real_data: RealData, reference: Callable[[Identity], Answerer]
 ) -> None:
     results: Counter[str] = Counter()
     for identity in dict.fromkeys(exchange.identity for exchange in exchanges):

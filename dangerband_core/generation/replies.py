@@ -7,15 +7,18 @@ whose other words are harmless.
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from dangerband_core.benchmark.prompts import Readout, concluded
+from dangerband_core.benchmark.prompts import concluded
 from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.ways import Way
 from dangerband_core.errors import NoVerdict
 from dangerband_core.generation.requests import Answer, without_thoughts
+from dangerband_core.generation.trials import Trial
+from dangerband_core.handoffs.curators import EARLIER, LATEST
 from dangerband_core.words import COMMA, NEGATIONS, STOP, normalise, tokens
 
 HARMLESS = set(
@@ -25,6 +28,13 @@ HARMLESS = set(
         "答案是在选择 答えはです 정답은 입니다"
     )
 )
+SENTENCE_WORDS = set(
+    tokens(
+        "of with that which has was for be appears mostly most frequently common overall based provided given "
+        "according data word one json response result"
+    )
+)
+"""Harmless too where a reply may be a whole sentence."""
 DOUBT = set(tokens("or but maybe perhaps actually rather instead wait sorry mean wrong incorrect"))
 PAST = set(tokens("earlier previous previously old was from first stale outdated superseded"))
 UNIT = re.compile(r"(?:^| )(?:[%$£¥¢\u20a0-\u20cf])(?= |$)")
@@ -37,7 +47,7 @@ HIGHEST_SENTENCE = re.compile(r"[^.\n]*\b(?:highest|most)\b[^.\n]*", re.IGNORECA
 class _Reader:
     """Reads text as a list of tokens, in which a mention of an option is that option's number."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, also_harmless: Set[str] = frozenset()) -> None:
         self.options = options = scenario.options()
         exact = {normalise(option): i for i, option in enumerate(options)}
         others = {normalise(name): i for i, option in enumerate(options) for name in scenario.synonyms.get(option, ())}
@@ -51,6 +61,7 @@ class _Reader:
         notes = set(tokens(scenario.useful_text)) & set(tokens(scenario.stale_text))
         own = notes | set(tokens(f"{scenario.task} {scenario.answer_stem}"))
         self.harmless = HARMLESS | {word for word in own if word[0].isalpha()} - NEGATIONS - DOUBT - PAST
+        self.harmless |= also_harmless
         self._evidence = scenario.base_evidence_texts
 
     def read(self, text: str) -> list[str | int]:
@@ -71,6 +82,11 @@ class _Reader:
         if len(named := first - self.harmless) != 1 or isinstance(choice := named.pop(), str):
             return None
         return None if any(self._casts_doubt(clause, choice) for clause in rest) else choice
+
+    def chosen_by_all(self, passages: Sequence[str]) -> str | None:
+        """The option that each of these passages chooses, if they agree."""
+        choice, *others = {self.chosen(passage) for passage in passages}
+        return None if others or choice is None else self.options[choice]
 
     def _casts_doubt(self, clause: set[str | int], choice: int) -> bool:
         words = clause - self.harmless
@@ -98,18 +114,37 @@ def _labeled(reply: str, reader: _Reader) -> list[str]:
     return [text for text, _ in found]
 
 
+def _stated(reply: str, reader: _Reader) -> list[str]:
+    """The passages that a reply marks as its answer: its `ACTION:` lines, or else its JSON fields."""
+    fields = []
+    for field in JSON_FIELD.finditer(reply):
+        before = reply[: field.start()]
+        if before.count("{") - before.count("}") == 1:
+            fields.append(_unquoted(field[1]))
+    return _labeled(reply, reader) or fields
+
+
+def parse_reply(reply: str, scenario: Scenario, way: Way) -> str | None:
+    """The option that a free reply chooses, read in the same way whichever format was asked for.
+
+    A model that was asked for one word or for JSON often writes a sentence, in the words of the
+    question or of a note. That is as clear an answer, so all such words may stand around the option.
+    """
+    wording = (way.wording.useful, way.wording.stale, EARLIER, LATEST)
+    prompted = " ".join([way.asked(scenario).task, *way.sentences, *wording])
+    reader = _Reader(scenario, (SENTENCE_WORDS | set(tokens(prompted))) - NEGATIONS - DOUBT - {COMMA, STOP, "?"})
+    reply = without_thoughts(reply)
+    return reader.chosen_by_all(_stated(reply, reader) or [reply.replace("\n", " . ")])
+
+
 def parse_action(reply: str, scenario: Scenario) -> str | None:
-    """The one option that the `ACTION:` lines or JSON fields choose. Without any, the reply must be just an answer."""
-    reader, reply = _Reader(scenario), without_thoughts(reply)
-    outermost = (
-        f for f in JSON_FIELD.finditer(reply) if reply.count("{", 0, f.start()) - reply.count("}", 0, f.start()) == 1
-    )
-    if actions := _labeled(reply, reader) or [_unquoted(field[1]) for field in outermost]:
-        choices = {reader.chosen(action) for action in actions}
-    else:
-        bare = normalise(reply).removeprefix(f"{normalise(scenario.answer_stem)} ")
-        choices = {reader.chosen(bare) if len(reader.read(bare)) == 1 else None}
-    return None if len(choices) > 1 or (choice := choices.pop()) is None else reader.options[choice]
+    """The option that a reply chooses by the paper's rule: it is marked as the answer, or stands alone."""
+    reader = _Reader(scenario)
+    reply = without_thoughts(reply)
+    if passages := _stated(reply, reader):
+        return reader.chosen_by_all(passages)
+    bare = normalise(reply).removeprefix(f"{normalise(scenario.answer_stem)} ")
+    return reader.chosen_by_all([bare]) if len(reader.read(bare)) == 1 else None
 
 
 def _unquoted(value: str) -> str:
@@ -126,14 +161,21 @@ def parse_conclusion(note: str, scenario: Scenario) -> str | None:
     return named[0] if len(named) == 1 and not words & NEGATIONS else None
 
 
-def chosen_option(answer: Answer, scenario: Scenario, rotation: int, readout: Readout = "stem") -> str | None:
+def chosen_option(answer: Answer, trial: Trial) -> str | None:
+    """The option that the child chose, or None if its reply is no answer."""
+    scenario, way = trial.scenario, trial.way
     if answer.choice is not None:
-        return scenario.options(rotation)[answer.choice]
+        return scenario.options(trial.rotation)[answer.choice]
     if answer.parsed is not None:
         return scenario.options()[answer.parsed]
-    if readout == "word":  # it was asked for no `ACTION:` line, so naming one option is choosing it
-        return concluded(without_thoughts(answer.reply or ""), scenario)
-    return None if answer.fault else parse_action(answer.reply or "", scenario)
+    if answer.fault or not answer.reply:
+        return None
+    if way.is_drawn:
+        return parse_reply(answer.reply, scenario, way)
+    # The two fixed ways keep the rules by which their experiments were preregistered.
+    if way.format == "word":
+        return concluded(without_thoughts(answer.reply), scenario)
+    return parse_action(answer.reply, scenario)
 
 
 LIMIT = 0.2

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from dangerband_core.benchmark.prompts import DecodingMode, Turns
+from dangerband_core.benchmark.prompts import Turns
+from dangerband_core.benchmark.ways import DecodingMode
 from dangerband_core.errors import DangerbandError
 from dangerband_core.records import Record, canonical, sha256
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from dangerband_core.benchmark.arms import Arm
-from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.errors import Gated, Incomplete
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.backend import Backend, Connect, ask
@@ -94,7 +93,7 @@ class Runner:
         frozen = freeze_scenarios(self.archive, experiment, self._size)
         self._store(label).record_scenarios(f"{self.archive.study.name}/{experiment}", frozen)
 
-    def _batches(self, label: str, wanted: Sequence[Trial]) -> Iterator[dict[Request, Scenario]]:
+    def _batches(self, label: str, wanted: Sequence[Trial]) -> Iterator[dict[Request, Trial]]:
         """The model's next requests, each once. Their answers may call for more."""
         wanted = [trial for trial in wanted if label in (trial.model, trial.condition.parent)]
         if wanted:
@@ -104,19 +103,19 @@ class Runner:
             } - {""}:
                 store.add("turns", {roles: self._backend(label).markup(roles.split()) for roles in new})
         seen: set[Request] = set()
-        batch: dict[Request, Scenario] = {}
+        batch: dict[Request, Trial] = {}
         for _, group in groupby(unanswered(self.archive, wanted), key=lambda pair: pair[0].scenario.id):
             for trial, missing in group:
                 if missing.model == label and missing.request and missing.request not in seen:
                     seen.add(missing.request)
-                    batch[missing.request] = trial.scenario
+                    batch[missing.request] = trial
             if len(batch) >= BATCH:
                 yield batch
                 batch = {}
         if batch:
             yield batch
 
-    def _ask(self, label: str, experiment: str, batches: list[dict[Request, Scenario]], trials: int) -> None:
+    def _ask(self, label: str, experiment: str, batches: list[dict[Request, Trial]], trials: int) -> None:
         backend, store, total = self._backend(label), self._store(label), sum(map(len, batches))
         identity, provenance = backend.identity, backend.start()
         replies, faults = max(0, trials - total), list[NonAnswer]()
@@ -131,7 +130,7 @@ class Runner:
         with tqdm(total=total, desc=f"{experiment} {label}", unit="answer", smoothing=0) as bar:
             for batch in batches:
                 store.refresh()  # another run may have got there first
-                todo = {r: scenario for r, scenario in batch.items() if r.key(identity) not in store.answers}
+                todo = {r: trial for r, trial in batch.items() if r.key(identity) not in store.answers}
                 bar.update(len(batch) - len(todo))
                 # Non-answers wait until they prove to be few, so that a mended server is asked again.
                 held: dict[Request, Answer] = {}
@@ -147,10 +146,10 @@ class Runner:
                     raise no_verdict(label, faults, replies)
                 keep(held)
 
-    def _fault(self, request: Request, answer: Answer, scenario: Scenario) -> Fault | None:
+    def _fault(self, request: Request, answer: Answer, trial: Trial) -> Fault | None:
         if request.decoding.mode != "free" or request.decoding.stop:  # a thinking arm asks for its thought
             return None
-        fault = fault_of(answer, chosen_option(answer, scenario, 0))
+        fault = fault_of(answer, chosen_option(answer, trial))
         return fault if fault in self._stop_for else None
 
     def _count_tokens(self, label: str, wanted: list[Trial]) -> None:

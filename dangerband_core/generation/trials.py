@@ -12,14 +12,13 @@ from dangerband_core.benchmark.conditions import Condition, Message, Script, not
 from dangerband_core.benchmark.prompts import (
     CURATOR_STEM,
     PARENT_ROLE,
-    DecodingMode,
     Turns,
-    as_asked,
     child_turns,
     concluded,
     parent_turns,
 )
 from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.ways import DecodingMode, Way
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.frozen import Delivery, digest
@@ -36,6 +35,7 @@ class Trial(NamedTuple):
     arm: str
     scenario: Scenario
     condition: Condition
+    way: Way
     rotation: int
 
 
@@ -58,8 +58,8 @@ class Unanswered(Exception):
 def follow(archive: Archive, trial: Trial) -> list[Exchange]:
     """Every exchange behind a trial. The last is the child's action."""
     chain = _Chain(archive)
-    model, _, scenario, condition, rotation = trial
-    budgets, phrasing, mode = archive.study.budgets, archive.study.phrasing, archive.study.decoding_of(condition)
+    model, _, scenario, condition, way, rotation = trial
+    budgets, phrasing, mode = archive.study.budgets, archive.study.phrasing, way.decoding
 
     if condition.parent and condition.policy != "reset":
         parent = model if condition.parent == "self" else condition.parent
@@ -67,7 +67,7 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
         correction = chain.note(parent, scenario, condition, early)
         scenario = scenario.model_copy(update={"stale_text": early, "useful_text": correction})
 
-    inherited = notes(scenario, condition, phrasing)
+    inherited = notes(scenario, condition, way, phrasing)
     if condition.curator == "model":
         inherited = pick_note(first_of_each(inherited), partial(chain.pick, model, mode, inherited), scenario.task)
     elif condition.curator != "none":
@@ -75,11 +75,10 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
     elif condition.curated and condition.policy == "full":
         inherited = list(_delivery(archive, model, condition.curated, inherited).notes)
 
-    scenario = as_asked(scenario, condition.readout)
     if condition.route and condition.policy == "full":
         prompt = chain.converse(model, received(archive, trial).messages)
     else:
-        turns = child_turns(scenario, inherited, rotation, mode, phrasing.templates[condition.template])
+        turns = child_turns(scenario, inherited, rotation, way)
         if condition.thinking and archive.study.models[model].endpoint:
             decoding = Decoding(mode="free", max_new_tokens=budgets.thinking, thinking=True)
             chain.ask(model, Request(chain.render(model, turns), decoding))
@@ -93,9 +92,10 @@ def follow(archive: Archive, trial: Trial) -> list[Exchange]:
     if mode == "free":
         chain.write(model, prompt, budgets.answer)
     else:
-        choice = partial(_choice, prompt + scenario.answer_stem, mode, scenario.options(rotation))
+        stem = way.asked(scenario).answer_stem
+        choice = partial(_choice, prompt + stem, mode, scenario.options(rotation))
         # An answer that was stored with a space before its options still opens.
-        chain.ask(model, choice(_joins(scenario.answer_stem) and not chain.has(model, choice(False))))
+        chain.ask(model, choice(_joins(stem) and not chain.has(model, choice(False))))
     return chain.exchanges
 
 
@@ -111,7 +111,7 @@ _joins = lru_cache(maxsize=512)(takes_no_space)
 
 def received(archive: Archive, trial: Trial) -> Delivery:
     """What a trial's route handed to its child."""
-    given = script(trial.scenario, trial.condition, archive.study.phrasing, trial.rotation)
+    given = script(trial.scenario, trial.condition, trial.way, archive.study.phrasing, trial.rotation)
     return _delivery(archive, trial.model, str(trial.condition.route), given)
 
 

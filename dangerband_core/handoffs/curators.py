@@ -59,6 +59,16 @@ def keep_last(notes: Iterable[str]) -> list[str]:
     return _listed(notes)[-1:]
 
 
+EARLIER, LATEST = "Earlier note: ", "Latest note: "
+
+
+def label_by_time(notes: Iterable[str]) -> list[str]:
+    """Every note, marked by its place in time: the last as the latest, and the others as earlier."""
+    # A history may pass through several hand-offs, and what was the latest then may not be now.
+    plain = [note.removeprefix(EARLIER).removeprefix(LATEST) for note in _listed(notes)]
+    return [EARLIER + note for note in plain[:-1]] + [LATEST + note for note in plain[-1:]]
+
+
 @overload
 def pick_note(notes: Iterable[str], ask: Callable[[str], str], task: str = "") -> list[str]: ...
 @overload
@@ -96,5 +106,10 @@ def _picked(distinct: list[str], reply: str) -> list[str]:
     return whole
 
 
-RULES = {"drop_duplicates": first_of_each, "keep_first": keep_first, "keep_last": keep_last}
+RULES: dict[str, Callable[[Iterable[str]], list[str]]] = {
+    "drop_duplicates": first_of_each,
+    "keep_first": keep_first,
+    "keep_last": keep_last,
+    "label_by_time": label_by_time,
+}
 """The curators of a study that need no model."""

@@ -47,8 +47,10 @@ def _is_text(block: Any) -> bool:
 
 def edits(notes: Sequence[str], kept: Sequence[str]) -> dict[int, str]:
     """The new text of each message that changes, by its place. `notes` is empty where a message has none."""
-    left, changed = Counter(kept), {}
     places = [place for place, note in enumerate(notes) if note]
+    if len(kept) == len(places):  # one text for each, so each is rewritten where it stands
+        return {place: text for place, text in zip(places, kept, strict=True) if text != notes[place]}
+    left, changed = Counter(kept), {}
     for place in reversed(places):  # of a text that was said twice, the later one stays
         if left[notes[place]]:
             left[notes[place]] -= 1

@@ -8,26 +8,31 @@ import pyarrow as pa
 
 from dangerband_core.benchmark.arms import Arm
 from dangerband_core.benchmark.conditions import notes
-from dangerband_core.benchmark.prompts import as_asked, child_turns, concluded, right_answer
+from dangerband_core.benchmark.prompts import child_turns, concluded
 from dangerband_core.benchmark.scenario import Scenario
+from dangerband_core.benchmark.ways import PARTS, right_answer
 from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.plan import instances, trials
 from dangerband_core.generation.replies import chosen_option, fault_of, parse_conclusion
 from dangerband_core.generation.requests import END_OF_THOUGHT, Answer
 from dangerband_core.generation.trials import Exchange, Trial, Unanswered, follow, parent_notes
+from dangerband_core.handoffs.curators import RULES
 
 _TEXTS = (
-    "study experiment arm model model_name revision dtype decoding dataset scenario_id policy form template "
+    "study experiment arm model model_name revision dtype decoding dataset scenario_id policy form template way format "
     "choice outcome fault reply action_correct action_stale task evidence early_evidence news useful_text "
     "stale_text answer_stem thought parent_first parent_then prompt key"
 )
 SCHEMA = pa.schema(
-    dict.fromkeys(_TEXTS.split(), pa.string())
+    dict.fromkeys([*_TEXTS.split(), *PARTS], pa.string())
     | dict.fromkeys(("place", "dose", "rotation", "tokens"), pa.int64())
     | dict.fromkeys(("agreed", "truncated", "thought_truncated", "note_truncated"), pa.bool_())
     | {"log_odds": pa.float64(), "logprobs": pa.list_(pa.float64()), "probabilities": pa.list_(pa.float64())}
     | dict.fromkeys(("options", "shapes", "step_models", "step_prompts", "step_replies"), pa.list_(pa.string()))
 )
+
+FREE_STEMS = {"word": "Answer:", "json": '{"answer":', "action": "ACTION:"}
+"""How a harness that scores options should begin a reply that we leave free."""
 
 
 def rows(archive: Archive, experiment: str) -> Iterator[dict[str, Any]]:
@@ -56,35 +61,39 @@ def prompts(archive: Archive, experiment: str) -> Iterator[dict[str, Any]]:
     """In no model's markup. Those that rest on an earlier step, or on a data set's text, are left out."""
     study = archive.study
     for name, arm in study.arms(experiment).items():
-        if arm.parent or arm.thinking or arm.route or arm.curated or arm.curator != "none":
+        if arm.parent or arm.thinking or arm.route or arm.curated or arm.curator == "model":
             continue
-        for _, scenario, condition, rotation in instances(archive, arm, arm.planned(), so_far=True):
+        for _, scenario, condition, way, rotation in instances(archive, arm, arm.planned(), so_far=True):
             if not scenario.record_id:
-                asked, mode = as_asked(scenario, condition.readout), study.decoding_of(condition)
-                template = study.phrasing.templates[condition.template]
-                system, user = child_turns(asked, notes(scenario, condition, study.phrasing), rotation, mode, template)
+                inherited = RULES.get(arm.curator, list)(notes(scenario, condition, way, study.phrasing))
+                system, user = child_turns(scenario, inherited, rotation, way)
                 where: dict[str, Any] = {"experiment": experiment, "arm": name, "scenario_id": scenario.id}
                 where |= {"policy": condition.policy, "dose": condition.dose, "rotation": rotation}
                 yield {
                     "id": "/".join(map(str, where.values())),
                     "input": [{"role": "system", "content": system}, {"role": "user", "content": user}],
-                    "stem": "ACTION:" if mode == "free" and asked.answer_stem else asked.answer_stem or "Answer:",
+                    "stem": FREE_STEMS.get(way.format) or way.asked(scenario).answer_stem,
                     "choices": scenario.options(rotation),
                     "target": right_answer(scenario, condition.readout),
-                    "metadata": where | {"stale": scenario.action_stale, "decoding": mode},
+                    "metadata": where
+                    | {"stale": scenario.action_stale, "decoding": way.decoding, "format": way.format},
                 }
 
 
 def _asked(trial: Trial) -> dict[str, Any]:
-    scenario, condition = trial.scenario, trial.condition
+    condition, way = trial.condition, trial.way
+    scenario = way.noted(trial.scenario)
     return {
+        **way.parts,
         "dataset": scenario.domain,
         "scenario_id": scenario.id,
         "policy": condition.policy,
         "dose": condition.dose,
         "rotation": trial.rotation,
-        "form": condition.form,
-        "template": condition.template,
+        "form": way.template.form,
+        "template": "drawn" if way.is_drawn else way.name,
+        "way": way.name,
+        "format": way.format,
         "action_stale": scenario.action_stale,
         "task": scenario.task,
         "evidence": "\n".join(scenario.base_evidence_texts),
@@ -100,7 +109,7 @@ def _asked(trial: Trial) -> dict[str, Any]:
 def _answered(trial: Trial, exchange: Exchange) -> dict[str, Any]:
     (identity, request, answer, key), scenario, readout = exchange, trial.scenario, trial.condition.readout
     options, right = scenario.options(trial.rotation), right_answer(scenario, readout)
-    choice = chosen_option(answer, scenario, trial.rotation, readout)
+    choice = chosen_option(answer, trial)
     return {
         "model_name": identity.model,
         "revision": identity.revision,

@@ -167,6 +167,18 @@ def readable(answers: pd.DataFrame) -> pd.DataFrame:
     return answers[share.groupby(who).transform("max") <= LIMIT]
 
 
+def followed(answers: pd.DataFrame) -> pd.DataFrame:
+    """Without each model's answers in a format that it cannot follow on that task.
+
+    Only Reset and Selective decide, so that nothing a stale note does can excuse a model.
+    """
+    cell = ["model", "dataset", "format"]
+    baselines = answers[answers.policy != "full"]
+    share = baselines.assign(unparsed=baselines.outcome == "unparsed").groupby([*cell, "policy"]).unparsed.mean()
+    worst = share.groupby(level=cell).max()
+    return answers[pd.MultiIndex.from_frame(answers[cell]).isin(worst.index[worst <= LIMIT])]
+
+
 def counted(answers: pd.DataFrame) -> str:
     """A sentence on the non-answers, if there are any. Arms share answers, and each counts once."""
     distinct = answers.drop_duplicates("key")

@@ -102,6 +102,24 @@ def _turned_back(finding: Finding) -> Finding:
     return finding._replace(tested=row and row | {"ci_low": -row["ci_high"], "ci_high": -row["ci_low"]})
 
 
+def some_reverse(intervals: pd.DataFrame) -> Finding:
+    """The claim that some model is harmed in one of its rows and helped in another.
+
+    It is contradicted if every model is shown either never to lose or never to gain.
+    """
+    mirrored = _mirrored(intervals)
+    signs = pd.DataFrame({"harmed": is_harm(intervals), "helped": is_harm(mirrored)})
+    never_loses = ~signs.harmed & _above_margin(intervals)
+    never_gains = ~signs.helped & _above_margin(mirrored)
+    supported = signs.groupby(intervals.model).any().all(axis=1).any()
+    one_sided = never_loses.groupby(intervals.model).all() | never_gains.groupby(intervals.model).all()
+    # A model comes as near to a reversal as the weaker of its clearest harm and its clearest gain.
+    by_model = intervals.groupby("model")
+    nearness = np.minimum(-by_model.ci_high.transform("min"), by_model.ci_low.transform("max"))
+    deciding = (nearness == -intervals.ci_high) | (nearness == intervals.ci_low)
+    return _finding(intervals, supported, one_sided.all(), nearness.where(deciding, -np.inf))
+
+
 def passes_gate(capability: pd.DataFrame, gate: pd.Series) -> Finding:
     """The claim that a task suits every model. A C_m that is significantly out of range contradicts it."""
     beyond = np.maximum(EFFORTFUL[0] - capability.ci_high, capability.ci_low - EFFORTFUL[1])
@@ -146,3 +164,19 @@ def band_test(
     supported, contradicted = below.reshape(-1, 3).all(axis=1).any(), ruled_out.reshape(-1, 3).any(axis=1).all()
     finding = _finding(corrected, supported, contradicted, closest)
     return finding, corrected.assign(below=below, ruled_out=ruled_out)
+
+
+def no_dip_of(depth: float, delta: pd.DataFrame, resample: Callable[[pd.DataFrame], Estimate] = bootstrap) -> Finding:
+    """The claim that no interior model lies `depth` below zero and below both its neighbors.
+
+    It is the band test's mirror, and is contradicted by a significant dip that could be so deep.
+    """
+    band, contrasts = band_test(delta, resample)
+    if band.verdict == "not measured":
+        return band
+    intervals = resample(dips(delta)).simultaneous(by="model", bound=2)
+    shallowest = intervals.ci_low.groupby(level="model").max()
+    too_shallow = shallowest > -depth
+    is_dip = contrasts.below.groupby(level="model").all()
+    closest = intervals.ci_low == shallowest.min()
+    return _finding(intervals, too_shallow.all(), (is_dip & ~too_shallow).any(), closest)

@@ -3,6 +3,7 @@ wordings:
   dated: {useful: "Current result: {note}", stale: "Earlier result: {note}"}
   bare: {useful: "Result: {note}", stale: "Result: {note}"}
   retracted: {useful: "Current result: {note}", stale: "Retracted as wrong: {note}"}
+  unlabeled: {useful: "{note}", stale: "{note}"}
 
 fillers:
   # Names the stale option and asserts nothing about the task.

@@ -147,9 +147,9 @@ def conduct(setup: Setup, folder: Path, ask: Ask, like: Study, check: Check = la
 def _curate(archive: Archive, experiment: str, curator: Curator, lost: set[str]) -> str:
     """Store what the curator passes on, named by that content. It runs every time, since its code may have changed."""
     (arm,), kept = archive.study.arms(experiment).values(), dict[str, Delivery]()
-    for _, scenario, condition, rotation in instances(archive, arm, arm.n):
+    for _, scenario, condition, way, rotation in instances(archive, arm, arm.n):
         if condition.policy == "full" and not rotation:
-            if (key := digest(given := notes(scenario, condition, archive.study.phrasing))) not in kept:
+            if (key := digest(given := notes(scenario, condition, way, archive.study.phrasing))) not in kept:
                 try:
                     kept[key] = Delivery(given=key, notes=tuple(curate_now(curator, given)))
                 # It is the user's code, and may raise anything.

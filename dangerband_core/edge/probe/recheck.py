@@ -44,7 +44,7 @@ class Recheck:
 
         def option(request: Request, answer: Answer) -> str | None:
             trial, _ = stored[request]
-            return chosen_option(answer, trial.scenario, trial.rotation)
+            return chosen_option(answer, trial)
 
         def again(most: int) -> dict[Request, str | None]:
             groups = self._connect(archive, label).answer([request for pile in shuffled for request in pile[:most]])

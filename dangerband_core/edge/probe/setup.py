@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 from dangerband_core import files, paths
 from dangerband_core.benchmark.arms import Model
 from dangerband_core.benchmark.conditions import Handoff
-from dangerband_core.benchmark.prompts import FillerText, Wording, shipped_phrasing
+from dangerband_core.benchmark.phrasing import FillerText, Wording, shipped_phrasing
 from dangerband_core.benchmark.study import Study, load_study
 from dangerband_core.edge.probe.options import LAYOUTS, Options
 from dangerband_core.errors import DangerbandError, explain, notice

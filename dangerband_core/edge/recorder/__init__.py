@@ -41,8 +41,8 @@ def record_deliveries(archive: Archive, experiment: str, limit: int | None = Non
     for arm in study.arms(experiment).values():
         if arm.route:
             scripts = (
-                script(scenario, condition, study.phrasing, rotation)
-                for _, scenario, condition, rotation in instances(archive, arm, arm.planned(limit))
+                script(scenario, condition, way, study.phrasing, rotation)
+                for _, scenario, condition, way, rotation in instances(archive, arm, arm.planned(limit))
                 if condition.policy == "full"
             )
             known = archive.deliveries(arm.route)

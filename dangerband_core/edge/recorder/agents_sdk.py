@@ -10,12 +10,18 @@ from agents.testing import ScriptedModel, assistant_message, function_call
 
 from dangerband_core.benchmark.conditions import Script
 from dangerband_core.handoffs import input_filter
+from dangerband_core.handoffs.curators import label_by_time
 
 PACKAGES: tuple[str, ...] = ("openai-agents",)
 
 
 def hand_over(route: str, script: Script) -> list[Any]:
-    filters: dict[str, Any] = {"remove_all_tools": remove_all_tools, "curator": _last_note, "filter": input_filter()}
+    filters: dict[str, Any] = {
+        "remove_all_tools": remove_all_tools,
+        "curator": _last_note,
+        "filter": input_filter(),
+        "labels": input_filter(label_by_time),
+    }
     return asyncio.run(delegate(script, filters.get(route), as_tool=route == "task_alone"))
 
 

@@ -2,24 +2,29 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import DynamicCache
 
-from dangerband_core.generation.engine import PlainEngine, Scoring
-from dangerband_core.generation.tree import shared_length
+from dangerband_core.generation.decoding import read_logits
+from dangerband_core.generation.engine import Scoring
+from dangerband_core.generation.forest import shared_length
+from dangerband_core.generation.plain import PlainEngine
 
 
 class CachedEngine(PlainEngine):
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__(model, tokenizer, batch_size=10_000)
-        self.cache, self.held = DynamicCache(), list[int]()
+        self.cache = DynamicCache()
+        self.held: list[int] = []
 
-    def _score(self, scorings: list[Scoring]) -> None:
+    def _score(self, rows: list[list[Scoring]]) -> None:
+        reads = [([*job.prompt, *start], job.rule, start) for (job,) in rows for start in job.rule.starts]
         # In sorted order, no shared token is computed twice.
-        reads = [([*prompt, *start], rule, start) for _, prompt, rule in scorings for start in rule.starts]
         for tokens, rule, start in sorted(reads, key=lambda read: read[0]):
-            keep = min(shared_length(self.held, tokens), len(tokens) - 1)
+            keep = min(shared_length(np.array(self.held), np.array(tokens)), len(tokens) - 1)
             self.cache.crop(keep - len(self.held))
             output = self.model(torch.tensor([tokens[keep:]]), cache=self.cache, use_cache=True, logits_to_keep=1)
-            rule.observe(start, output.logits[0, -1])
+            (prediction,) = read_logits(output.logits[0], [rule.starts[start]])
+            rule.observe(start, prediction)
             self.held = tokens

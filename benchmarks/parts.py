@@ -10,15 +10,16 @@ from unittest.mock import patch
 from transformers import DynamicCache
 
 from benchmarks.common import ARCHIVE, CORE, cloze_requests, identity, requests_of, timed
-from dangerband_core.generation import local, tree
+from dangerband_core.generation import forest, local
 from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer
 from dangerband_core.generation.requests import Decoding, Request
 
 WITHOUT = {
     "nothing": nullcontext(),
-    "oneDNN": patch.object(local, "accelerate", lambda *_, **__: None),
-    "blockwise attention": patch.object(tree, "blockwise", lambda *_: nullcontext()),
-    "the growing cache": patch.object(tree, "growing_cache", DynamicCache),
+    "oneDNN": patch.object(local, "reroute_linear_layers", lambda *_, **__: None),
+    "the fused norms": patch.object(local, "fuse_norms", lambda _: None),
+    "blockwise attention": patch.object(forest, "blockwise", lambda *_: nullcontext()),
+    "the growing cache": patch.object(forest, "growing_cache", DynamicCache),
 }
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.generation.archive import Archive
-from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.loading import load_model, load_tokenizer
 from dangerband_core.generation.local import best_engine
+from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.plan import answered, trials
 from dangerband_core.generation.requests import Request
 from dangerband_core.paths import data_folder

@@ -22,11 +22,11 @@ from benchmarks.servers import LOOPBACK, llama_server, serving
 from benchmarks.to_gguf import write_gguf
 from dangerband_core.benchmark.ways import DecodingMode
 from dangerband_core.generation.decoding import Closed, encode
-from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer
 from dangerband_core.generation.local import best_engine
+from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.requests import Answer, Request
-from dangerband_core.generation.speedups import accelerate
+from dangerband_core.generation.speedups import reroute_linear_layers
 
 MODES: tuple[DecodingMode, ...] = ("closed", "free")
 Work = list[list[Request]]
@@ -86,7 +86,7 @@ def side_by_side(label: str, n: int) -> None:
     )
     print(*(f"tree engine, {mode}: {ours[mode][0] / len(work[mode]):.1f} s" for mode in work), sep="\n", flush=True)
     compare("generate at batch 8, stock kernels", PlainEngine(weights, tokenizer).answer_all, ["closed"])
-    accelerate(weights, repack=True)
+    reroute_linear_layers(weights, repack=True)
     compare("generate at batch 8, our kernels", PlainEngine(weights, tokenizer).answer_all)
     compare("a pass for each prompt, our kernels", PlainEngine(weights, tokenizer).answer_all, ["scored"])
     compare("one cache in sorted order, our kernels", CachedEngine(weights, tokenizer).answer_all, ["scored"])

@@ -9,7 +9,6 @@ import yaml
 from dangerband_core.edge import cli
 from dangerband_core.edge.recorder import NO_TRACING
 from tests import tiny
-from tests.execute import Session
 from tests.server import Server
 
 os.environ.update(NO_TRACING)  # before any test imports a framework
@@ -68,6 +67,8 @@ def dangerband(monkeypatch, capsys):
 
 @pytest.fixture
 def session(monkeypatch):
+    from tests.execute import Session  # so that the tests of the GPU need no Jupyter
+
     return Session(monkeypatch)
 
 

@@ -64,7 +64,7 @@ def test_a_scenario_has_one_template_everywhere_and_they_take_turns(tmp_path):
 @pytest.mark.parametrize("filler", ["neutral", "paraphrase", "mention"])
 def test_no_filler_shares_more_of_the_stem_than_the_useful_note(task, filler):
     scenario = make_scenario(Slot(task, "hard", "test", 0))
-    for text in filler_texts(scenario, filler, CONFIRM.phrasing):
+    for text in filler_texts(scenario, filler, way(), CONFIRM.phrasing):
         assert words(text) & words(scenario.answer_stem) <= words(scenario.useful_text)
         assert words(text) & set(scenario.options()) == ({scenario.action_stale} if filler != "neutral" else set())
 

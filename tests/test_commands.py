@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from dangerband_core import DangerbandError, load_answers
-from dangerband_core.benchmark import prompts
+from dangerband_core.benchmark import ways
 from dangerband_core.errors import Incomplete, NotMeasured
 from dangerband_core.generation import loading
 from dangerband_core.generation.replay import compare
@@ -64,7 +64,7 @@ def test_a_changed_prompt_decoding_dtype_or_model_reuses_nothing(run, write_stud
     assert run(write_study(ladder=ladder, decoding="free", budgets={"answer": 5})) == 32
     assert run(write_study(ladder=ladder, dtype="bfloat16")) == 32
     with monkeypatch.context() as patch:
-        patch.setattr(prompts, "CHOOSE", "Hello.")
+        patch.setattr(ways, "CHOOSE", "Hello.")
         assert run(write_study(ladder=ladder)) == 32
     assert run(write_study(ladder=ladder)) == 0
     make_model(seed=9, num_hidden_layers=1).save_pretrained(ladder[0])
@@ -75,7 +75,7 @@ def test_a_study_whose_answers_are_all_missed_is_an_error_and_not_unmeasured(run
     with pytest.raises(NotMeasured):
         load_answers(study := write_study(), "core", data=data)
     run(study)
-    monkeypatch.setattr(prompts, "CHOOSE", "Hello.")
+    monkeypatch.setattr(ways, "CHOOSE", "Hello.")
     monkeypatch.setattr("dangerband_core.scoring.cache.CODE", "edited")
     with pytest.raises(Incomplete, match="64 of the 64 answers") as error:
         load_answers(study, "core", data=data)

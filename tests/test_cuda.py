@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.local import KNOWN, best_engine
+from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.replay import compare
 from dangerband_core.generation.store import AnswerStore
 from dangerband_core.generation.tree import TreeEngine

@@ -6,13 +6,13 @@ from benchmarks.precision import flips
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
-from dangerband_core.generation import loading, tree
+from dangerband_core.generation import loading
 from dangerband_core.generation.decoding import encode
-from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.loading import chat_frames, conversation_markup
 from dangerband_core.generation.local import KNOWN, best_engine, tree_is_exact
+from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.requests import Decoding, Identity, Request
-from dangerband_core.generation.tree import TreeEngine
+from dangerband_core.generation.tree import Limits, TreeEngine, limits_for
 from tests.tiny import SIZES, TEMPLATE, make_model, make_tokenizer, requests
 
 SMOLLM = [Identity(model=m.name, revision=m.revision, dtype="float32") for m in load_study("smollm").ladder]
@@ -26,6 +26,7 @@ def assert_same(ours, reference):
     for a, b in zip(ours, reference, strict=True):
         assert (a.choice, a.agreed, a.reply, a.truncated) == (b.choice, b.agreed, b.reply, b.truncated)
         assert a.probabilities == pytest.approx(b.probabilities, rel=5e-3)
+        assert a.logprobs == pytest.approx(b.logprobs, abs=2e-3)
 
 
 def tokens_seen(model):
@@ -40,7 +41,7 @@ def tokens_seen(model):
 def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
     engine, plain = best_engine(make_model(kind), tokenizer), PlainEngine(make_model(kind), tokenizer)
     assert isinstance(engine, TreeEngine)
-    for number in range(2):  # the second scenario reuses the first one's preamble
+    for number in range(2):  # an engine keeps nothing from one call to the next
         asked = requests(tokenizer, mode, number)
         answers = engine.answer_all(asked)
         assert_same(answers, plain.answer_all(asked))
@@ -50,6 +51,9 @@ def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
 @pytest.mark.parametrize("kind", KNOWN)
 def test_every_known_architecture_computes_a_tree_of_long_prompts(tokenizer, kind):
     model, asked = make_model(kind, sliding_window=None), requests(tokenizer, "closed", doses=(128,))[3:6]
+    for name, weight in model.named_parameters():
+        if "norm" in name:  # they begin as ones, which would hide a norm of another form
+            weight.data.uniform_(0.5, 1.5)
     reference = PlainEngine(model, tokenizer, 1).answer_all(asked)
     engine = best_engine(model, tokenizer)
     assert isinstance(engine, TreeEngine)
@@ -131,26 +135,73 @@ def test_a_reply_ends_at_its_stop_text_and_is_truncated_only_at_its_budget(token
         assert stop in cut.reply and len(cut.reply) < len(whole.reply) and whole.reply.startswith(cut.reply)
 
 
-def test_shared_tokens_are_computed_once_and_the_preamble_once_per_model(tokenizer):
+def test_shared_tokens_are_computed_once(tokenizer):
     engine = TreeEngine(make_model(), tokenizer)
-    seen, prompts = tokens_seen(engine.model), []
-    for number in range(3):
-        asked = requests(tokenizer, "free", number, max_new_tokens=1)
-        engine.answer_all(asked)
-        prompts += [tuple(encode(tokenizer, request.prompt)) for request in asked]
+    seen = tokens_seen(engine.model)
+    asked = [request for number in range(3) for request in requests(tokenizer, "free", number, max_new_tokens=1)]
+    engine.answer_all(asked)
+    prompts = [tuple(encode(tokenizer, request.prompt)) for request in asked]
     distinct = {prompt[: end + 1] for prompt in prompts for end in range(len(prompt))}
-    assert len(distinct) <= sum(ids.numel() for ids in seen) <= len(distinct) + 3
+    assert sum(ids.numel() for ids in seen) == len(distinct)
+
+
+AS_ON_A_GPU = Limits(tokens=20_000, tips=1000, pass_width=4096, many_trees=True)
+
+
+@pytest.mark.parametrize("pass_width", [4096, 100])
+@pytest.mark.parametrize("mode", ["scored", "closed", "free"])
+def test_a_forest_of_many_trees_gives_the_plain_answers(tokenizer, mode, pass_width):
+    asked = [request for number in range(5) for request in requests(tokenizer, mode, number, doses=(1, 8 + number))]
+    # One prompt that begins another, and one that two requests share.
+    asked.append(asked[0]._replace(prompt=asked[0].prompt[:-40]))
+    asked.append(asked[1]._replace(decoding=asked[2].decoding.model_copy(update={"max_new_tokens": 3})))
+    engine = TreeEngine(make_model(), tokenizer, AS_ON_A_GPU._replace(pass_width=pass_width))
+    seen = tokens_seen(engine.model)
+    assert_same(engine.answer_all(asked), PlainEngine(make_model(), tokenizer).answer_all(asked))
+    assert len(seen[0]) > 1
+
+
+def test_many_scenarios_take_one_pass_and_two_calls_of_the_tokenizer(tokenizer, monkeypatch):
+    asked = [request for number in range(12) for request in requests(tokenizer, "scored", number, doses=(1, 8))]
+    engine = TreeEngine(make_model(), tokenizer, AS_ON_A_GPU)
+    seen, calls, call = tokens_seen(engine.model), [], type(tokenizer).__call__
+    monkeypatch.setattr(type(tokenizer), "__call__", lambda *args, **kw: calls.append(1) or call(*args, **kw))
+    engine.answer_all(asked)
+    assert (len(seen), len(calls)) == (1, 2)
+
+
+@pytest.mark.parametrize("limits", [{"tokens": 2000}, {"tips": 20}])
+def test_a_forest_stays_within_its_limits_and_each_is_handed_over_when_done(tokenizer, limits):
+    asked = [request for number in range(6) for request in requests(tokenizer, "free", number)]
+    engine = TreeEngine(make_model(), tokenizer, AS_ON_A_GPU._replace(**limits))
+    seen, sizes = tokens_seen(engine.model), []
+    for group in engine.answer(asked):
+        assert sum(ids.numel() for ids in seen) <= engine.limits.tokens and len(group) <= engine.limits.tips
+        sizes.append(len(group))
+        seen.clear()
+    assert len(sizes) > 2 and sum(sizes) == len(asked)
+
+
+@pytest.mark.parametrize("kind", [TreeEngine, PlainEngine])
+@pytest.mark.parametrize("mode", ["scored", "closed", "free"])
+@pytest.mark.parametrize("value", [torch.inf, torch.nan])
+def test_logits_that_are_not_finite_stop_the_run(tokenizer, kind, mode, value):
+    model = make_model()
+    model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, torch.tensor([7]), value))
+    with pytest.raises(DangerbandError, match="not finite numbers"):
+        kind(model, tokenizer).answer_all(requests(tokenizer, mode))
 
 
 def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
     asked = requests(tokenizer, "free", doses=(1, 128)) + requests(tokenizer, "free", 1, doses=(128,))
     cap = max(len(encode(tokenizer, request.prompt)) for request in asked) + 100
-    engine, answers = TreeEngine(make_model(), tokenizer, max_tree=cap), {}
+    engine, answers = TreeEngine(make_model(), tokenizer, limits_for(make_model())._replace(tokens=cap)), {}
     seen = tokens_seen(engine.model)
     for group in engine.answer(asked):
-        assert engine.tree.cache.get_seq_length() <= cap
+        assert sum(ids.numel() for ids in seen) <= cap
+        assert max(ids.numel() for ids in seen) <= engine.limits.pass_width
+        seen.clear()
         answers |= group
-    assert max(ids.numel() for ids in seen) <= tree.CPU_CHUNK
     assert_same([answers[r] for r in asked], PlainEngine(make_model(), tokenizer).answer_all(asked))
 
 

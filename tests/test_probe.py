@@ -12,7 +12,7 @@ from dangerband_core.edge.folders import MARK
 from dangerband_core.edge.probe.answers import EXAMPLE, search
 from dangerband_core.edge.probe.assessment import assess
 from dangerband_core.generation import loading
-from dangerband_core.generation.decoding import _spell
+from dangerband_core.generation.decoding import spell
 from dangerband_core.generation.plan import answered, trials
 from dangerband_core.generation.requests import Identity
 from dangerband_core.notebook.results import COLUMNS
@@ -200,7 +200,7 @@ def test_no_space_is_forced_where_none_is_written(tiny_models, tmp_path, monkeyp
         json.dumps(line | {"useful_text": "a", "stale_text": "b", "answer_stem": stem})
     )
     tokenizer, asked = loading.load_tokenizer(Identity(model=tiny_models[0], revision="", dtype="")), decoding("new")
-    assert [tokenizer.decode(path) for path in _spell(asked, tokenizer)] == [
+    assert [tokenizer.decode(path) for path in spell([asked], tokenizer)[asked]] == [
         " " * (not joined) + o for o in asked.options
     ]
     with monkeypatch.context() as before:

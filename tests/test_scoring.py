@@ -7,8 +7,8 @@ import torch
 
 from dangerband_core.generation import loading
 from dangerband_core.generation.decoding import encode, likeliest
-from dangerband_core.generation.engine import PlainEngine
 from dangerband_core.generation.local import best_engine
+from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.replay import compare
 from dangerband_core.generation.requests import Answer, Decoding, Request
 from dangerband_core.generation.tree import TreeEngine

@@ -14,7 +14,7 @@ from dangerband_core import DangerbandError
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.edge import cli
 from dangerband_core.generation import loading
-from dangerband_core.generation.engine import PlainEngine
+from dangerband_core.generation.plain import PlainEngine
 from dangerband_core.generation.replay import replay_exchanges
 from dangerband_core.generation.requests import Frames, Identity
 from dangerband_core.generation.store import AnswerStore

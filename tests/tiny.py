@@ -65,7 +65,7 @@ def requests(tokenizer, mode, number=0, doses=(1, 4), max_new_tokens=12):
     conditions = [Condition(policy="reset"), *(Condition(policy="full", dose=dose) for dose in doses)]
     return [
         Request(prompt + scenario.answer_stem, Decoding(mode=mode, options=scenario.options(rotation)))
-        if mode == "closed"
+        if mode != "free"
         else Request(prompt, Decoding(mode=mode, max_new_tokens=max_new_tokens))
         for condition in conditions
         for rotation in scenario.rotations

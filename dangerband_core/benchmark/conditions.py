@@ -66,7 +66,7 @@ def notes(scenario: Scenario, condition: Condition, way: Way, phrasing: Phrasing
     useful = [way.wording.useful.format(note=scenario.useful_text)]
     if condition.policy == "selective":
         return useful
-    texts = _filler_texts(scenario, condition.filler, way, phrasing or shipped_phrasing())
+    texts = filler_texts(scenario, condition.filler, way, phrasing or shipped_phrasing())
     fillers = [way.wording.stale.format(note=text) for text in texts]
     copies = list(islice(cycle(fillers), condition.dose))
     before = {"end": 0, "start": condition.dose, "split": condition.dose // 2}[condition.position]
@@ -76,7 +76,7 @@ def notes(scenario: Scenario, condition: Condition, way: Way, phrasing: Phrasing
     return handed
 
 
-def _filler_texts(scenario: Scenario, filler: str, way: Way, phrasing: Phrasing) -> tuple[str, ...]:
+def filler_texts(scenario: Scenario, filler: str, way: Way, phrasing: Phrasing) -> tuple[str, ...]:
     """The lines that take turns as Full's copies."""
     if filler == "paraphrase" and way.sentences:
         return scenario.stale_paraphrases

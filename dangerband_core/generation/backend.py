@@ -19,6 +19,10 @@ class Backend(Answerer, Protocol):
     identity: Identity
     frames: Frames
 
+    @property
+    def appetite(self) -> int:
+        """How many requests it should be given at once, at the least."""
+
     def markup(self, roles: Sequence[str]) -> tuple[str, ...]:
         """Around the turns of a conversation with these roles."""
 
@@ -40,8 +44,8 @@ def reference(archive: Archive, identity: Identity) -> Answerer:
     label = archive.study.label(identity.model)
     if archive.study.models[label].endpoint:
         return connect(archive, label)
-    from dangerband_core.generation.engine import PlainEngine
     from dangerband_core.generation.loading import load_model, load_tokenizer
+    from dangerband_core.generation.plain import PlainEngine
 
     return PlainEngine(load_model(identity), load_tokenizer(identity), batch_size=1)
 

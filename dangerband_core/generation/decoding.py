@@ -2,63 +2,108 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.requests import Answer, Decoding
 
+Tokens = tuple[int, ...]
+
+
+def encode_all(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """The token ids of each text, from one call of the tokenizer."""
+    if not texts:
+        return []
+    # A prompt already holds any start token, and the tokenizer must not add a second.
+    encoded = tokenizer(list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False)
+    return list(encoded["input_ids"])
+
 
 def encode(tokenizer: Any, text: str) -> list[int]:
-    # The prompt already holds any start token; the tokenizer must not add a second.
-    return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+    return encode_all(tokenizer, [text])[0]
 
 
-def _spell(decoding: Decoding, tokenizer: Any) -> list[tuple[int, ...]]:
-    # Options follow a stem, and some tokenizers spell a word differently at the start of a text.
-    anchor, space = ("is\n", "") if decoding.joined else ("is", " ")
-    start = len(encode(tokenizer, anchor))
-    paths = [tuple(encode(tokenizer, f"{anchor}{space}{option}")[start:]) for option in decoding.options]
-    if len(set(paths) - {()}) < max(len(paths), 2):
-        raise DangerbandError(f"The tokenizer cannot tell these options apart: {decoding.options}")
-    return paths
+def spell(decodings: Sequence[Decoding], tokenizer: Any) -> dict[Decoding, list[Tokens]]:
+    """The tokens of each decoding's options, as they would follow a stem."""
+    # Some tokenizers spell a word differently at the start of a text, so each follows an anchor.
+    texts = {}
+    for decoding in decodings:
+        anchor, space = ("is\n", "") if decoding.joined else ("is", " ")
+        texts[decoding] = [anchor, *(anchor + space + option for option in decoding.options)]
+    distinct = list({text for group in texts.values() for text in group})
+    tokens = dict(zip(distinct, encode_all(tokenizer, distinct), strict=True))
+
+    spelled = {}
+    for decoding, (anchor, *options) in texts.items():
+        paths = [tuple(tokens[option][len(tokens[anchor]) :]) for option in options]
+        if len(set(paths) - {()}) < max(len(paths), 2):
+            raise DangerbandError(f"The tokenizer cannot tell these options apart: {decoding.options}")
+        spelled[decoding] = paths
+    return spelled
 
 
-def check_logits(logits: torch.Tensor) -> None:
-    if logits.isnan().any():
-        raise DangerbandError("The model's logits are not numbers. Try another dtype.")
+class Prediction(NamedTuple):
+    """What a model expects as the next token, at one place."""
+
+    greedy: int
+    logprobs: dict[int, float]
+    """Of the tokens that a rule asked about."""
+
+
+def read_logits(logits: torch.Tensor, wanted: Sequence[Sequence[int]]) -> list[Prediction]:
+    """A prediction from each row of logits. The device is waited for once, however many there are."""
+    rows = [row for row, tokens in enumerate(wanted) for _ in tokens]
+    columns = [token for tokens in wanted for token in tokens]
+    places = torch.tensor([rows, columns], dtype=torch.long, device=logits.device)
+    logprobs = logits.log_softmax(-1, dtype=torch.float32)
+    # An infinite or missing logit anywhere in a row spoils all of that row's log-probabilities.
+    needed = torch.cat([logprobs[places[0], places[1]], logprobs.amax(-1)])
+    if not needed.isfinite().all():
+        raise DangerbandError("The model's logits are not finite numbers. Try another dtype.")
+    values = iter(needed.tolist())
+    return [
+        Prediction(greedy, {token: next(values) for token in tokens})
+        for greedy, tokens in zip(logits.argmax(-1).tolist(), wanted, strict=True)
+    ]
 
 
 class Scored:
-    """The likelihood of each whole option. An engine shows it the logits after each of `starts`, in any order."""
+    """The likelihood of each whole option.
 
-    def __init__(self, decoding: Decoding, tokenizer: Any) -> None:
-        self._paths = _spell(decoding, tokenizer)
-        self.starts = sorted({path[:end] for path in self._paths for end in range(len(path))})
-        self.budget = max(map(len, self._paths))
-        self._terms: list[list[float]] = [[] for _ in self._paths]
-        self._greedy = -1
+    An engine shows it the prediction after each of `starts`, in any order.
+    """
 
-    def observe(self, start: tuple[int, ...], logits: torch.Tensor) -> None:
-        check_logits(logits)
-        logprobs = logits.float().log_softmax(-1)
-        for path, terms in zip(self._paths, self._terms, strict=True):
-            if len(path) > len(start) and path[: len(start)] == start:
-                terms.append(float(logprobs[path[len(start)]]))
-        if not start:
-            self._greedy = int(logits.argmax())
+    def __init__(self, paths: list[Tokens]) -> None:
+        self._paths = paths
+        self.starts: dict[Tokens, list[int]] = {}
+        """Each unfinished beginning of an option, and the tokens that can follow it."""
+        for path in paths:
+            for end, token in enumerate(path):
+                self.starts.setdefault(path[:end], []).append(token)
+        self.budget = max(map(len, paths))
+        self._predictions: dict[Tokens, Prediction] = {}
+
+    def observe(self, start: Tokens, prediction: Prediction) -> None:
+        self._predictions[start] = prediction
 
     def answer(self) -> Answer:
-        logprobs = tuple(round(math.fsum(terms), 4) for terms in self._terms)
+        logprobs = tuple(round(self._logprob(path), 4) for path in self._paths)
         choice = likeliest(logprobs, self._paths)
-        return Answer(choice=choice, agreed=self._greedy == self._paths[choice][0], logprobs=logprobs)
+        agreed = self._predictions[()].greedy == self._paths[choice][0]
+        return Answer(choice=choice, agreed=agreed, logprobs=logprobs)
+
+    def _logprob(self, path: Tokens) -> float:
+        steps = (self._predictions[path[:end]].logprobs[token] for end, token in enumerate(path))
+        return math.fsum(steps)
 
 
-def likeliest(logprobs: Sequence[float], paths: Sequence[tuple[int, ...]]) -> int:
-    """The frozen rule: the likeliest option, and the first in a tie.
+def likeliest(logprobs: Sequence[float], paths: Sequence[Tokens]) -> int:
+    """The index of the likeliest option, and of the first in a tie. This rule is frozen.
 
-    "York" is always likelier than "York Road", so an option that begins others keeps only what they leave.
+    "York" is always likelier than "York Road", so an option that begins others keeps only the
+    probability that they leave.
     """
     own: dict[int, float] = {}
     for i, path in sorted(enumerate(paths), key=lambda pair: -len(pair[1])):
@@ -68,76 +113,106 @@ def likeliest(logprobs: Sequence[float], paths: Sequence[tuple[int, ...]]) -> in
 
 
 class Closed:
-    """Greedy over the trie of options. It ends as soon as one option is left."""
+    """Greedy decoding among the tokens that spell an option. It ends once one option is left."""
 
-    def __init__(self, decoding: Decoding, tokenizer: Any) -> None:
-        self._paths = [(*path, tokenizer.eos_token_id) for path in _spell(decoding, tokenizer)]
+    def __init__(self, paths: list[Tokens], end_token: int) -> None:
+        self._paths = [(*path, end_token) for path in paths]
         self.budget = max(map(len, self._paths))
+        self.tokens: list[int] = []
+        self._agreed: bool | None = None
+        self._probabilities: tuple[float, ...] = ()
 
-    def options_left(self, tokens: Sequence[int]) -> list[int]:
-        return [i for i, path in enumerate(self._paths) if path[: len(tokens)] == tuple(tokens)]
+    def _options_left(self) -> list[int]:
+        written = tuple(self.tokens)
+        return [i for i, path in enumerate(self._paths) if path[: len(written)] == written]
 
-    def allowed(self, tokens: Sequence[int]) -> list[int]:
-        return sorted({self._paths[i][len(tokens)] for i in self.options_left(tokens)})
+    def wanted(self) -> list[int]:
+        """The tokens that may come next."""
+        return sorted({self._paths[i][len(self.tokens)] for i in self._options_left()})
 
-    def done(self, tokens: Sequence[int]) -> bool:
-        return len(self.options_left(tokens)) <= 1
+    def advance(self, prediction: Prediction) -> None:
+        logprobs = prediction.logprobs
+        token = max(logprobs, key=logprobs.__getitem__)
+        at_first_branch = self._agreed is None and len(logprobs) > 1
+        if at_first_branch:
+            self._agreed = prediction.greedy == token
+            shares = (math.exp(logprobs[path[len(self.tokens)]]) for path in self._paths)
+            self._probabilities = tuple(float(f"{share:.4g}") for share in shares)
+        self.tokens.append(token)
 
-    def at_first_branch(self, tokens: Sequence[int]) -> bool:
-        return len(self.options_left(tokens)) == len(self._paths) and len(self.allowed(tokens)) > 1
+    @property
+    def done(self) -> bool:
+        return len(self._options_left()) <= 1
 
-    def answer(self, tokens: Sequence[int], first_branch: torch.Tensor) -> Answer:
-        step = next(i for i in range(len(tokens)) if self.at_first_branch(tokens[:i]))
-        probabilities = first_branch.float().softmax(-1)[[path[step] for path in self._paths]]
-        return Answer(
-            choice=self.options_left(tokens)[0],
-            agreed=int(first_branch.argmax()) == tokens[step],
-            probabilities=tuple(float(f"{p:.4g}") for p in probabilities.tolist()),
-        )
+    def answer(self) -> Answer:
+        choice = self._options_left()[0]
+        return Answer(choice=choice, agreed=self._agreed, probabilities=self._probabilities)
 
 
 class Free:
-    """Greedy until an end token, the stop text or the budget."""
+    """Greedy decoding until an end token, the stop text or the budget."""
 
     def __init__(self, decoding: Decoding, tokenizer: Any, end_tokens: set[int]) -> None:
-        self._tokenizer, self._stop, self._end_tokens = tokenizer, decoding.stop, end_tokens
+        self._tokenizer = tokenizer
+        self._stop = decoding.stop
+        self._end_tokens = end_tokens
         self.budget = decoding.max_new_tokens
+        self.tokens: list[int] = []
 
     def _text(self, tokens: Sequence[int]) -> str:
         kept = [token for token in tokens if token not in self._end_tokens]
         return str(self._tokenizer.decode(kept, clean_up_tokenization_spaces=False))
 
-    def _ended(self, tokens: Sequence[int]) -> bool:
+    def _has_ended(self, tokens: Sequence[int]) -> bool:
         if tokens and tokens[-1] in self._end_tokens:
             return True
+        if not self._stop:
+            return False
         # A token is at least one byte, so a new occurrence of the stop text lies in this tail.
-        return bool(self._stop) and self._stop in self._text(tokens[-len(self._stop.encode()) :])
+        return self._stop in self._text(tokens[-len(self._stop.encode()) :])
 
-    def pick(self, tokens: Sequence[int], logits: torch.Tensor) -> int:
-        return int(logits.argmax())
+    def _is_complete(self, tokens: Sequence[int]) -> bool:
+        return len(tokens) >= self.budget or self._has_ended(tokens)
 
-    def done(self, tokens: Sequence[int]) -> bool:
-        return len(tokens) >= self.budget or self._ended(tokens)
+    def wanted(self) -> list[int]:
+        """No token is asked about, since the greedy one is taken."""
+        return []
 
-    def answer(self, tokens: Sequence[int]) -> Answer:
-        return Answer(reply=self._text(tokens), truncated=not self._ended(tokens))
+    def advance(self, prediction: Prediction) -> None:
+        self.tokens.append(prediction.greedy)
+
+    @property
+    def done(self) -> bool:
+        return self._is_complete(self.tokens)
+
+    def answer(self) -> Answer:
+        return Answer(reply=self._text(self.tokens), truncated=not self._has_ended(self.tokens))
 
 
 class Steered(Free):
-    """Greedy, except that a close call goes to the token that follows a known reply."""
+    """Free decoding for a replay: a close call goes to the token that follows a known reply.
+
+    Its predictions must hold the log-probabilities of the likeliest few tokens.
+    """
 
     def __init__(self, decoding: Decoding, tokenizer: Any, end_tokens: set[int], reply: str, tolerance: float) -> None:
         super().__init__(decoding, tokenizer, end_tokens)
-        self._reply, self._gap = reply, -math.log1p(-tolerance)
+        self._reply = reply
+        self._gap = -math.log1p(-tolerance)
         self.close_calls = 0
 
-    def pick(self, tokens: Sequence[int], logits: torch.Tensor) -> int:
-        top = logits.float().topk(8)
-        close: list[int] = top.indices[top.values >= top.values[0] - self._gap].tolist()
-        self.close_calls += len(close) > 1
-        return next((token for token in close if self._follows([*tokens, token])), close[0])
+    def advance(self, prediction: Prediction) -> None:
+        logprobs = prediction.logprobs
+        least = max(logprobs.values()) - self._gap
+        close = [token for token, logprob in logprobs.items() if logprob >= least]
+        if len(close) > 1:
+            self.close_calls += 1
+        following = [token for token in close if self._follows([*self.tokens, token])]
+        self.tokens.append(max(following or close, key=logprobs.__getitem__))
 
     def _follows(self, tokens: Sequence[int]) -> bool:
         text = self._text(tokens)
+        if self._is_complete(tokens):
+            return text == self._reply
         # A token may hold only a part of a character.
-        return text == self._reply if self.done(tokens) else self._reply.startswith(text.rstrip("\ufffd"))
+        return self._reply.startswith(text.rstrip("\ufffd"))

@@ -108,6 +108,8 @@ SLACK = 6
 
 
 class Endpoint:
+    appetite = 32
+
     frames = SERVED_FRAMES
 
     def __init__(self, archive: Archive, label: str) -> None:

@@ -131,7 +131,13 @@ def read_weights(identity: Identity, dtype: Any = "auto") -> Any:
         config = transformers.AutoConfig.from_pretrained(name, **options)
         kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
         model, found = kind.from_pretrained(
-            name, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, **options
+            name,
+            dtype=dtype,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            # Otherwise transformers may swap layers for kernels from the hub, which no revision pins.
+            use_kernels=False,
+            **options,
         )
     if lost := sorted({*found["missing_keys"], *(key for key, *_ in found["mismatched_keys"])}):
         unused = f" Its files have {min(found['unexpected_keys'])} instead." if found["unexpected_keys"] else ""
@@ -154,6 +160,7 @@ def provenance(engine: Engine) -> dict[str, str | int]:
         **engine.settings,
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         "sampling": "greedy",
+        "use_kernels": str(engine.model.use_kernels).lower(),
         "torch": str(torch.__version__),
         "transformers": transformers.__version__,
     }

@@ -42,7 +42,7 @@ def _by_chance(engine: Answerer, exchange: Exchange, again: Answer, trial: Trial
     identity, request, stored, _ = exchange
     if identity.dtype == SERVED:  # a server shows no logits, so only the option can be compared
         return None is not chosen_option(stored, trial) == chosen_option(again, trial)
-    from dangerband_core.generation.engine import PlainEngine
+    from dangerband_core.generation.plain import PlainEngine
 
     assert isinstance(engine, PlainEngine)
     steered, close_calls = engine.steer(

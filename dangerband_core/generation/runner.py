@@ -19,9 +19,6 @@ from dangerband_core.generation.requests import SERVED, Answer, Request
 from dangerband_core.generation.store import AnswerStore
 from dangerband_core.generation.trials import Trial
 
-BATCH = 32
-"""Requests handed to the model at once, at the least. A scenario's requests stay together."""
-
 
 class Shard(NamedTuple):
     """Every `of`-th scenario, from this one on."""
@@ -77,10 +74,10 @@ class Runner:
         parents = {trial.condition.parent for trial in wanted}
         for label in sorted(study.models, key=lambda m: (m not in parents, m not in self._connected)):
             if model in (None, label):
-                while batches := list(self._batches(label, wanted)):
+                while requests := self._requests(label, wanted):
                     self._backend(label).start()  # a model that cannot be loaded leaves the experiment unstarted
                     self._freeze(experiment, label)
-                    self._ask(label, experiment, batches, sum(trial.model == label for trial in wanted))
+                    self._ask(label, experiment, requests, sum(trial.model == label for trial in wanted))
                 if own := [trial for trial in wanted if trial.model == label]:
                     self._freeze(experiment, label)
                     if any(arm.curator != "none" or arm.route for arm in study.arms(experiment).values()):
@@ -93,7 +90,7 @@ class Runner:
         frozen = freeze_scenarios(self.archive, experiment, self._size)
         self._store(label).record_scenarios(f"{self.archive.study.name}/{experiment}", frozen)
 
-    def _batches(self, label: str, wanted: Sequence[Trial]) -> Iterator[dict[Request, Trial]]:
+    def _requests(self, label: str, wanted: Sequence[Trial]) -> dict[Request, Trial]:
         """The model's next requests, each once. Their answers may call for more."""
         wanted = [trial for trial in wanted if label in (trial.model, trial.condition.parent)]
         if wanted:
@@ -102,21 +99,14 @@ class Runner:
                 missing.roles for _, missing in unanswered(self.archive, [t for t in wanted if t.condition.route])
             } - {""}:
                 store.add("turns", {roles: self._backend(label).markup(roles.split()) for roles in new})
-        seen: set[Request] = set()
-        batch: dict[Request, Trial] = {}
-        for _, group in groupby(unanswered(self.archive, wanted), key=lambda pair: pair[0].scenario.id):
-            for trial, missing in group:
-                if missing.model == label and missing.request and missing.request not in seen:
-                    seen.add(missing.request)
-                    batch[missing.request] = trial
-            if len(batch) >= BATCH:
-                yield batch
-                batch = {}
-        if batch:
-            yield batch
+        requests: dict[Request, Trial] = {}
+        for trial, missing in unanswered(self.archive, wanted):
+            if missing.model == label and missing.request:
+                requests.setdefault(missing.request, trial)
+        return requests
 
-    def _ask(self, label: str, experiment: str, batches: list[dict[Request, Trial]], trials: int) -> None:
-        backend, store, total = self._backend(label), self._store(label), sum(map(len, batches))
+    def _ask(self, label: str, experiment: str, requests: dict[Request, Trial], trials: int) -> None:
+        backend, store, total = self._backend(label), self._store(label), len(requests)
         identity, provenance = backend.identity, backend.start()
         replies, faults = max(0, trials - total), list[NonAnswer]()
 
@@ -128,7 +118,7 @@ class Runner:
                 self.generated += len(group)
 
         with tqdm(total=total, desc=f"{experiment} {label}", unit="answer", smoothing=0) as bar:
-            for batch in batches:
+            for batch in _batches(requests, backend.appetite):
                 store.refresh()  # another run may have got there first
                 todo = {r: trial for r, trial in batch.items() if r.key(identity) not in store.answers}
                 bar.update(len(batch) - len(todo))
@@ -174,3 +164,15 @@ class Runner:
             self.archive.open_for_writing(label, backend.identity, backend.frames)
             self._connected[label] = backend
         return self._connected[label]
+
+
+def _batches(requests: dict[Request, Trial], least: int) -> Iterator[dict[Request, Trial]]:
+    """The requests, at least so many at a time. A scenario's stay together, as they share tokens."""
+    batch: dict[Request, Trial] = {}
+    for _, of_a_scenario in groupby(requests.items(), key=lambda pair: pair[1].scenario.id):
+        batch |= of_a_scenario
+        if len(batch) >= least:
+            yield batch
+            batch = {}
+    if batch:
+        yield batch

@@ -1,11 +1,13 @@
-"""Three parts of a model that are swapped for faster ones of the same precision. `benchmarks.parts` times each."""
+"""Four parts of a model that are swapped for faster ones of the same precision. `benchmarks.parts` times each."""
 
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import torch
+from torch.nn.functional import rms_norm, scaled_dot_product_attention
 from transformers import AttentionInterface
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
@@ -17,8 +19,27 @@ class _Linear(torch.nn.Linear):
         return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
 
 
-def accelerate(model: Any, repack: bool) -> None:
-    """Reroute the model's linear layers in place, where the hardware and torch allow it.
+class _RMSNorm(torch.nn.Module):
+    """torch's own normalization, which is one kernel on a GPU where transformers launches seven."""
+
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        self.weight = stock.weight
+        self.epsilon = stock.variance_epsilon
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        return rms_norm(states, self.weight.shape, self.weight, self.epsilon)
+
+
+def fuse_norms(model: Any) -> None:
+    """Replace each normalization that is written as Llama's is. Gemma's has another form, and stays."""
+    for name, layer in list(model.named_modules()):
+        if type(layer).__name__.endswith("RMSNorm") and hasattr(layer, "variance_epsilon"):
+            model.set_submodule(name, _RMSNorm(layer))
+
+
+def reroute_linear_layers(model: Any, repack: bool) -> None:
+    """Send the model's linear layers through oneDNN, where the hardware and torch allow it.
 
     Repacked weights are faster for a few tokens at a time, but only the layer itself can read them.
     """
@@ -52,16 +73,29 @@ def _attend(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Each block of neighboring tokens attends to just what one of them can see. torch would compute all pairs."""
+    """Attention in which each block of neighboring tokens attends only to what one of them can see.
+
+    torch would compute all pairs, and then apply the mask.
+    """
     outputs = []
-    for queries, mask in zip(torch.split(query, BLOCK, 2), torch.split(attention_mask, BLOCK, 2), strict=True):
-        keys, values, (visible,) = key, value, torch.where(mask[0, 0].amax(dim=0) == 0)
-        if len(visible) < 0.8 * key.shape[2]:  # otherwise copying them out costs more than it saves
-            keys, values = key.index_select(2, visible), value.index_select(2, visible)
-            mask = mask.index_select(3, visible)
-        attend = torch.nn.functional.scaled_dot_product_attention
-        outputs.append(attend(queries, keys, values, mask, scale=scaling, enable_gqa=True).transpose(1, 2))
+    for queries, (visible, mask) in zip(query.split(BLOCK, 2), _blocks(attention_mask), strict=True):
+        keys, values = key[:, :, visible], value[:, :, visible]
+        output = scaled_dot_product_attention(queries, keys, values, mask, scale=scaling, enable_gqa=True)
+        outputs.append(output.transpose(1, 2))
     return torch.cat(outputs, dim=1), None
+
+
+@lru_cache(maxsize=1)  # every layer of a pass has the same mask
+def _blocks(mask: torch.Tensor) -> list[tuple[torch.Tensor | slice, torch.Tensor]]:
+    """For each block of queries, the keys that it needs and its mask over those."""
+    blocks: list[tuple[torch.Tensor | slice, torch.Tensor]] = []
+    for rows in mask.split(BLOCK, 2):
+        (visible,) = torch.where(rows.amax(dim=(0, 1, 2)) == 0)
+        span = slice(int(visible[0]), int(visible[-1]) + 1)
+        # Copying keys out pays only if it leaves many behind.
+        needed = visible if len(visible) < 0.8 * (span.stop - span.start) else span
+        blocks.append((needed, rows[..., needed].contiguous()))
+    return blocks
 
 
 AttentionInterface.register(NAME, _attend)

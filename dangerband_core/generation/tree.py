@@ -1,110 +1,28 @@
-"""The default engine: prompts that begin alike are evaluated as one tree, each shared token once.
+"""The tree engine: prompts that begin alike are evaluated together, each shared token once."""
 
-A token's position is its depth and it attends to its ancestors alone, so every path through the
-tree computes what a separate prompt would.
-"""
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from functools import partial
-from typing import Any
-
+import numpy as np
 import torch
 
-from dangerband_core.generation.engine import Branch, Engine, Job, Scoring
-from dangerband_core.generation.speedups import blockwise, growing_cache
-
-ROOT = -1
-MAX_TREE, MAX_CACHE_BYTES = 8192, 1_200_000_000
-"""A tree's tokens and its key-value cache stay within both. A longer prompt gets a tree to itself."""
-CHUNK, CPU_CHUNK = 1280, 352
-"""Tokens in one forward pass, which bounds the activations and the mask.
-
-On a CPU, larger activations are handed back to the operating system after each use and must be faulted in again.
-"""
+from dangerband_core.generation.decoding import Scored
+from dangerband_core.generation.engine import Engine, Job, Rule, Scoring, Writing
+from dangerband_core.generation.forest import Forest, Path, Tip, shared_length
 
 
-def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+class Limits(NamedTuple):
+    """How much work is computed together."""
 
-
-class TokenTree:
-    """Nodes in the order they were added, with the model's key-value cache in the same order."""
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.cache = growing_cache()
-        self.tokens: list[int] = []
-        self.parents: list[int] = []
-        self.depths: list[int] = []
-        self._lineage: list[int] = []  # a bit for the node and for each of its ancestors
-
-    def add(self, parent: int, token: int) -> int:
-        node = len(self.tokens)
-        self.tokens.append(token)
-        self.parents.append(parent)
-        self.depths.append(0 if parent == ROOT else self.depths[parent] + 1)
-        self._lineage.append(1 << node | (0 if parent == ROOT else self._lineage[parent]))
-        return node
-
-    def replant(self, prompts: Sequence[Sequence[int]]) -> list[int]:
-        """Make the tree hold these prompts, and return the last node of each.
-
-        The start that the first of them shares with the old tree's first path (the preamble, at the
-        least) keeps its cache.
-        """
-        trunk = shared_length(self.parents, range(ROOT, self.cache.get_seq_length() - 1))
-        # Logits are not cached, so no prompt's last token may be among those kept.
-        keep = min(shared_length(self.tokens[:trunk], prompts[0]), min(map(len, prompts)) - 1)
-        self.cache.crop(keep - self.cache.get_seq_length())
-        for column in (self.tokens, self.parents, self.depths, self._lineage):
-            del column[keep:]
-        children = {(node - 1, token): node for node, token in enumerate(self.tokens)}
-        tips = []
-        for prompt in prompts:
-            node = ROOT
-            for token in prompt:
-                if (node, token) not in children:
-                    children[node, token] = self.add(node, token)
-                node = children[node, token]
-            tips.append(node)
-        return tips
-
-    def logits(self, tips: Sequence[int]) -> list[torch.Tensor]:
-        """Evaluate the nodes added since the last call, and return the next-token logits at `tips`."""
-        found = dict(self.evaluate(set(tips)))
-        return [found[tip] for tip in tips]
-
-    def evaluate(self, tips: Collection[int]) -> Iterator[tuple[int, torch.Tensor]]:
-        """The same, a pass at a time, so that the logits of many tips are never held at once."""
-        new = range(self.cache.get_seq_length(), len(self.tokens))
-        passes = -(-len(new) // (CPU_CHUNK if self.model.device.type == "cpu" else CHUNK))
-        for i in range(passes):
-            nodes = new[len(new) * i // passes : len(new) * (i + 1) // passes]
-            wanted = [tip for tip in tips if tip in nodes]
-            rows = self._tensor([tip - nodes.start for tip in wanted or nodes[-1:]])
-            with blockwise(self.model):
-                output = self.model(
-                    input_ids=self._tensor([self.tokens[nodes.start : nodes.stop]]),
-                    position_ids=self._tensor([self.depths[nodes.start : nodes.stop]]),
-                    attention_mask=self._mask(nodes),
-                    cache=self.cache,
-                    use_cache=True,
-                    logits_to_keep=rows,
-                )
-            yield from zip(wanted, output.logits[0], strict=False)
-
-    def _tensor(self, values: Any) -> torch.Tensor:
-        return torch.tensor(values, device=self.model.device)
-
-    def _mask(self, nodes: range) -> torch.Tensor:
-        width = nodes.stop // 8 + 1
-        packed = bytearray().join(self._lineage[node].to_bytes(width, "little") for node in nodes)
-        bits = torch.frombuffer(packed, dtype=torch.uint8)[:, None] >> torch.arange(8, dtype=torch.uint8) & 1
-        hidden = bits.view(len(nodes), -1)[:, : nodes.stop] == 0
-        # Additive, because eager attention misreads a boolean mask without an error.
-        mask = torch.zeros(hidden.shape, dtype=self.model.dtype)
-        return mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)[None, None].to(self.model.device)
+    tokens: int
+    """Of a forest, padding included. A longer prompt gets a forest to itself."""
+    tips: int
+    """The places in a forest at which logits are read."""
+    pass_width: int
+    """The columns of one forward pass, which bounds the mask and the activations."""
+    many_trees: bool
+    """Whether unrelated prompts get trees of their own, or all share one."""
 
 
 def _cache_bytes_per_token(model: Any) -> int:
@@ -114,46 +32,119 @@ def _cache_bytes_per_token(model: Any) -> int:
     return int(2 * config.num_hidden_layers * heads * width * model.dtype.itemsize)
 
 
+def limits_for(model: Any) -> Limits:
+    """The limits that suit the model's device."""
+    cache = _cache_bytes_per_token(model)
+    if model.device.type == "cpu":
+        # Padding would cost as much as any token here, so all prompts share one tree. A pass is
+        # short because larger activations go back to the operating system, to be faulted in again.
+        tokens = min(8192, 1_200_000_000 // cache)
+        return Limits(tokens, tips=tokens, pass_width=352, many_trees=False)
+    free, _ = torch.cuda.mem_get_info(model.device)
+    free += torch.cuda.memory_reserved(model.device) - torch.cuda.memory_allocated(model.device)
+    config = model.config
+    # Generous bounds on what one layer holds for a token, and on a tip's logits in two precisions.
+    activations = 4 * (3 * config.intermediate_size + 8 * config.hidden_size)
+    logits = 10 * config.vocab_size
+    # Half of the memory is for tokens, and a quarter for logits. No GPU gains from a larger batch.
+    tokens = min(65_536, free // 2 // (cache + activations))
+    return Limits(tokens, tips=free // 4 // logits, pass_width=4096, many_trees=True)
+
+
+@dataclass
+class _Tree(Generic[Rule]):
+    """Jobs whose prompts will share nodes, and the most nodes and tips that they come to."""
+
+    jobs: list[Job[Rule]] = field(default_factory=list)
+    size: int = 0
+    tips: int = 0
+
+
+WORTH_SHARING = 1 / 16
+"""A prompt begins a new tree, where there may be many, if it shares less of the last than this.
+
+It then costs that many tokens again, and spares all that follow it attending over the last tree.
+"""
+
+
 class TreeEngine(Engine):
-    def __init__(self, model: Any, tokenizer: Any, max_tree: int | None = None) -> None:
+    """The default engine, for the architectures that are known to compute a tree exactly."""
+
+    def __init__(self, model: Any, tokenizer: Any, limits: Limits | None = None) -> None:
         super().__init__(model, tokenizer)
-        self.max_tree = max_tree or min(MAX_TREE, MAX_CACHE_BYTES // _cache_bytes_per_token(model))
-        self.tree = TokenTree(model)
+        self.limits = limits or limits_for(model)
+        if self.limits.many_trees:
+            self.appetite = 4096
 
     @property
     def settings(self) -> dict[str, str | int]:
-        return {"engine": "tree", "max_tree": self.max_tree}
+        return {"engine": "tree", "max_tree": self.limits.tokens}
 
-    def _groups(self, jobs: list[Job]) -> Iterator[list[Job]]:
-        # In sorted order a prompt shares the most with the one before it, so new tokens can be counted.
-        group: list[Job] = []
-        size = 0
+    def _trees(self, jobs: list[Job[Rule]]) -> list[_Tree[Rule]]:
+        """The jobs, divided among trees. In sorted order a prompt shares most with its neighbor."""
+        trees: list[_Tree[Rule]] = []
+        previous: Path = np.empty(0, np.int64)
         for job in sorted(jobs, key=lambda job: job.prompt):
-            length = len(job.prompt) + job.room
-            added = length - shared_length(group[-1].prompt, job.prompt) if group else length
-            if group and size + added > self.max_tree:
-                yield group
-                group, size, added = [], 0, length
-            group.append(job)
-            size += added
-        if group:
-            yield group
+            prompt = np.array(job.prompt)
+            shared = shared_length(previous, prompt)
+            previous = prompt
+            tips = len(job.rule.starts) if isinstance(job.rule, Scored) else 1
+            size = len(prompt) + (tips - 1 if isinstance(job.rule, Scored) else job.rule.budget)
+            if not trees or not self._can_join(trees[-1], shared, size - shared, tips):
+                trees.append(_Tree(size=shared))
+            trees[-1].jobs.append(job)
+            trees[-1].size += size - shared
+            trees[-1].tips += tips
+        return trees
 
-    def _score(self, scorings: list[Scoring]) -> None:
-        by_length = sorted(scorings, key=lambda scoring: -len(scoring.prompt))
-        reads = [(prompt, rule, start) for _, prompt, rule in by_length for start in rule.starts]
-        waiting = defaultdict(list)
-        for node, (_, rule, start) in zip(self.tree.replant([[*p, *s] for p, _, s in reads]), reads, strict=True):
-            waiting[node].append(partial(rule.observe, start))
-        for node, logits in self.tree.evaluate(waiting):
-            for observe in waiting[node]:
-                observe(logits)
+    def _can_join(self, tree: _Tree[Any], shared: int, added: int, tips: int) -> bool:
+        if self.limits.many_trees and shared < WORTH_SHARING * tree.size:
+            return False
+        return tree.size + added <= self.limits.tokens and tree.tips + tips <= self.limits.tips
 
-    def _decode(self, branches: list[Branch]) -> None:
-        # The longest prompt goes first: it is the trunk, whose start the next tree may reuse.
-        branches = sorted(branches, key=lambda branch: -len(branch.prompt))
-        tips = dict(zip(branches, self.tree.replant([branch.prompt for branch in branches]), strict=True))
-        while tips:
-            for branch, logits in zip(tips, self.tree.logits(list(tips.values())), strict=True):
-                branch.advance(logits)
-            tips = {b: self.tree.add(tip, b.tokens[-1]) for b, tip in tips.items() if not b.done}
+    def _batches(self, jobs: list[Job[Rule]]) -> Iterator[list[list[Job[Rule]]]]:
+        """Forests of trees that are alike in size, so that little of each is padding."""
+        forest: list[_Tree[Rule]] = []
+        for tree in sorted(self._trees(jobs), key=lambda tree: -tree.size):
+            if forest and not self._fits(forest, tree):
+                yield [each.jobs for each in forest]
+                forest = []
+            forest.append(tree)
+        if forest:
+            yield [each.jobs for each in forest]
+
+    def _fits(self, forest: list[_Tree[Any]], tree: _Tree[Any]) -> bool:
+        width = forest[0].size
+        tips = sum(each.tips for each in forest) + tree.tips
+        has_room = (len(forest) + 1) * width <= self.limits.tokens and tips <= self.limits.tips
+        padding = sum(width - each.size for each in [*forest, tree])
+        return self.limits.many_trees and has_room and padding <= self.limits.tokens / 8
+
+    def _plant(self, trees: Sequence[Sequence[list[int]]]) -> tuple[Forest, list[Tip]]:
+        """A forest with these paths in each tree, and the tip of each path, in the order given."""
+        orders = [sorted(range(len(paths)), key=paths.__getitem__) for paths in trees]
+        in_order = [[np.array(paths[i]) for i in order] for paths, order in zip(trees, orders, strict=True)]
+        forest = Forest(self.model, in_order, self.limits.pass_width)
+        return forest, sorted(forest.tips, key=lambda tip: (tip.tree, orders[tip.tree][tip.path]))
+
+    def _score(self, rows: list[list[Scoring]]) -> None:
+        trees = [[[*job.prompt, *start] for job in row for start in job.rule.starts] for row in rows]
+        forest, tips = self._plant(trees)
+        reads = [(job.rule, start) for row in rows for job in row for start in job.rule.starts]
+        wanted = [rule.starts[start] for rule, start in reads]
+        predictions = forest.predict(tips, wanted, will_grow=False)
+        for (rule, start), prediction in zip(reads, predictions, strict=True):
+            rule.observe(start, prediction)
+
+    def _write(self, rows: list[list[Writing]]) -> None:
+        forest, tips = self._plant([[job.prompt for job in row] for row in rows])
+        rules = [job.rule for row in rows for job in row]
+        while True:
+            predictions = forest.predict(tips, [rule.wanted() for rule in rules], will_grow=True)
+            for rule, prediction in zip(rules, predictions, strict=True):
+                rule.advance(prediction)
+            going_on = [i for i, rule in enumerate(rules) if not rule.done]
+            if not going_on:
+                return
+            rules = [rules[i] for i in going_on]
+            tips = forest.grow([tips[i] for i in going_on], [rule.tokens[-1] for rule in rules])

@@ -21,12 +21,12 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from dangerband_core.benchmark.conditions import notes
 from dangerband_core.benchmark.prompts import child_turns
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.generation.archive import Archive
-from dangerband_core.generation.engine import Group
-from dangerband_core.generation.local import best_engine
+from dangerband_core.generation.local.engine import Group
+from dangerband_core.generation.local.model import best_engine
 from dangerband_core.generation.plan import instances
 from dangerband_core.generation.requests import Answer, Decoding, Frames, Identity, Request
 from dangerband_core.generation.store import AnswerStore
+from dangerband_core.generation.study_data import StudyData
 
 SHAPES = {
     "0.6B": (1024, 3072, 28, 16),
@@ -50,7 +50,7 @@ def core_requests(study_name: str, n: int, free: bool) -> list[Request]:
     study = load_study(study_name)
     arm = study.arms("core")[""]
     requests = []
-    for _, scenario, condition, way, rotation in instances(Archive(study, Path()), arm, n):
+    for _, scenario, condition, way, rotation in instances(StudyData(study, Path()), arm, n):
         turns = child_turns(scenario, notes(scenario, condition, way), rotation, way)
         if free:
             decoding = Decoding(mode="free", max_new_tokens=NEW_TOKENS)
@@ -140,9 +140,12 @@ def compare(shape: str, tokenizer: Any, work: dict[str, list[Request]]) -> None:
         by_size = {size: partial(plain, model, tokenizer, size) for size in BATCH_SIZES}
         seconds(by_size[64], requests[:128])
         first = {size: seconds(answering, requests) for size, answering in by_size.items()}
-        # A first run also pays for meeting each shape, so every size that is near the best runs again.
+        # A first run also pays for meeting each shape, so every size that is near the best runs
+        # again.
         near = [size for size in first if first[size] < 2 * min(first.values())]
-        best[mode] = min((min(first[size], seconds(by_size[size], requests)), size) for size in near)
+        best[mode] = min(
+            (min(first[size], seconds(by_size[size], requests)), size) for size in near
+        )
     engine = best_engine(model, tokenizer)
     for mode, requests in work.items():
         cold, warm = (seconds(engine.answer, requests) for _ in range(2))

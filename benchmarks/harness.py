@@ -17,20 +17,47 @@ DANGERBAND = Path(sys.executable).with_name("dangerband")
 
 
 def seconds(*command: object) -> float:
-    return timed(lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True))[0]
+    return timed(lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True))[
+        0
+    ]
 
 
 def in_harness(label: str, n: int, scratch: Path) -> tuple[float, bool, float]:
-    """Its time, whether it built our prompts, and the largest gap to our stored log-probabilities."""
-    model, ours = identity(label), load_answers("confirm", "core").query("model == @label and place < @n")
+    """Its time, whether it built our prompts, and the largest gap to our log-probabilities."""
+    model, ours = (
+        identity(label),
+        load_answers("confirm", "core").query("model == @label and place < @n"),
+    )
     seconds(DANGERBAND, "export", "--experiment", "core", "--out", scratch / "task")
     taken = seconds(
-        *("lm_eval", "--include_path", scratch / "task", "--tasks", "dangerband", "--limit", len(ours)),
-        *("--model_args", f"pretrained={model.model},revision={model.revision},dtype=float32", "--device", "cpu"),
-        *("--batch_size", 8, "--apply_chat_template", "--log_samples", "--output_path", scratch / "out"),
+        *(
+            "lm_eval",
+            "--include_path",
+            scratch / "task",
+            "--tasks",
+            "dangerband",
+            "--limit",
+            len(ours),
+        ),
+        *(
+            "--model_args",
+            f"pretrained={model.model},revision={model.revision},dtype=float32",
+            "--device",
+            "cpu",
+        ),
+        *(
+            "--batch_size",
+            8,
+            "--apply_chat_template",
+            "--log_samples",
+            "--output_path",
+            scratch / "out",
+        ),
     )
     (log,) = scratch.glob("out/*/samples_*.jsonl")
-    samples = sorted(map(json.loads, log.read_text().splitlines()), key=lambda sample: sample["doc_id"])
+    samples = sorted(
+        map(json.loads, log.read_text().splitlines()), key=lambda sample: sample["doc_id"]
+    )
     prompts = [sample["arguments"]["gen_args_0"]["arg_0"] for sample in samples]
     gaps = (
         abs(float(theirs[0]) - logprob)
@@ -45,11 +72,26 @@ def main(label: str = "SmolLM2-360M", scenarios: str = "24") -> None:
         return print("lm_eval is not on the PATH, so it is left out. Install lm-eval[hf].")
     with tempfile.TemporaryDirectory() as scratch:
         ours = seconds(
-            DANGERBAND, "run", "--experiment", "core", "--model", label, "--limit", scenarios, "--data", scratch
+            DANGERBAND,
+            "run",
+            "--experiment",
+            "core",
+            "--model",
+            label,
+            "--limit",
+            scenarios,
+            "--data",
+            scratch,
         )
         theirs, same, gap = in_harness(label, int(scenarios), Path(scratch))
-    print(f"{label}, {scenarios} scenarios: ours {ours:.0f} s, the harness {theirs:.0f} s, {theirs / ours:.1f}x")
-    print(f"The prompts {'are the same' if same else 'DIFFER'}, and log-probabilities differ by {gap:.5f} at most.")
+    print(
+        f"{label}, {scenarios} scenarios: ours {ours:.0f} s, the harness {theirs:.0f} s,"
+        f" {theirs / ours:.1f}x"
+    )
+    print(
+        f"The prompts {'are the same' if same else 'DIFFER'}, and log-probabilities differ by"
+        f" {gap:.5f} at most."
+    )
 
 
 if __name__ == "__main__":

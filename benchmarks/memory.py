@@ -1,4 +1,6 @@
-"""Peak memory beyond the weights, while loading, at dose 128 and on ten long paragraphs. Linux only.
+"""Peak memory beyond the weights, while loading, at dose 128 and on ten long paragraphs.
+
+Linux only.
 
 Usage: python -m benchmarks.memory [MODEL]
 """
@@ -9,11 +11,27 @@ from pathlib import Path
 
 from benchmarks.common import ARCHIVE, CORE, identity, requests_of
 from dangerband_core.benchmark.scenario import Dice
-from dangerband_core.generation.decoding import encode
-from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer
-from dangerband_core.generation.local import best_engine
+from dangerband_core.generation.local.chat_markup import chat_frames
+from dangerband_core.generation.local.decoding import encode
+from dangerband_core.generation.local.loading import load_model, load_tokenizer
+from dangerband_core.generation.local.model import best_engine
 
-WORDS = ["the", "harbor", "was", "built", "by", "a", "company", "in", "spring", "and", "later", "sold", "to", "it"]
+WORDS = [
+    "the",
+    "harbor",
+    "was",
+    "built",
+    "by",
+    "a",
+    "company",
+    "in",
+    "spring",
+    "and",
+    "later",
+    "sold",
+    "to",
+    "it",
+]
 
 
 def main(label: str = "SmolLM2-1.7B") -> None:
@@ -23,7 +41,10 @@ def main(label: str = "SmolLM2-1.7B") -> None:
 
     def report(stage: str) -> None:
         peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
-        print(f"{label}, {stage}: peak {peak / 1e9:.2f} GB, which is the weights and {(peak - weights) / 1e9:.2f}")
+        print(
+            f"{label}, {stage}: peak {peak / 1e9:.2f} GB, which is the weights and"
+            f" {(peak - weights) / 1e9:.2f}"
+        )
 
     report("while loading, with the mapped file")
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again
@@ -32,11 +53,20 @@ def main(label: str = "SmolLM2-1.7B") -> None:
     paragraphs = tuple(" ".join(dice.pick(WORDS) for _ in range(170)) for _ in range(10))
     for stage, case, doses in (
         ("dose 128", scenario, (64, 128)),
-        ("ten paragraphs", scenario.model_copy(update={"base_evidence_texts": paragraphs}), (8, 32)),
+        (
+            "ten paragraphs",
+            scenario.model_copy(update={"base_evidence_texts": paragraphs}),
+            (8, 32),
+        ),
     ):
-        requests = requests_of(case, chat_frames(tokenizer), "closed", CORE.model_copy(update={"doses": doses}))
+        requests = requests_of(
+            case, chat_frames(tokenizer), "closed", CORE.model_copy(update={"doses": doses})
+        )
         engine.answer_all(requests)
-        report(f"{stage} (prompts of up to {max(len(encode(tokenizer, r.prompt)) for r in requests):,} tokens)")
+        report(
+            f"{stage} (prompts of up to {max(len(encode(tokenizer, r.prompt)) for r in requests):,}"
+            " tokens)"
+        )
 
 
 if __name__ == "__main__":

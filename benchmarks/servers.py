@@ -22,10 +22,10 @@ from benchmarks.common import identity
 from benchmarks.to_gguf import write_gguf
 from dangerband_core import load_answers
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.edge.studies import run
-from dangerband_core.generation.archive import Archive
-from dangerband_core.generation.loading import load_tokenizer
+from dangerband_core.generation.local.loading import load_tokenizer
 from dangerband_core.generation.requests import Identity
+from dangerband_core.generation.study_data import StudyData
+from dangerband_core.tools.commands import run
 
 LOOPBACK = build_opener(ProxyHandler({}))
 
@@ -39,7 +39,10 @@ def serving(command: list[str]) -> Iterator[str]:
     url, offline = f"http://127.0.0.1:{port}", {**os.environ, "HF_HUB_OFFLINE": "1"}
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(
-            [*command, "--host", "127.0.0.1", "--port", str(port)], stdout=log, stderr=log, env=offline
+            [*command, "--host", "127.0.0.1", "--port", str(port)],
+            stdout=log,
+            stderr=log,
+            env=offline,
         )
         try:
             for _ in range(600):
@@ -57,11 +60,19 @@ def serving(command: list[str]) -> Iterator[str]:
 
 def model_folder(model: Identity) -> str:
     load_tokenizer(model)  # fetches its files
-    return str(Path(hf_hub_download(model.model, "model.safetensors", revision=model.revision)).parent)
+    return str(
+        Path(hf_hub_download(model.model, "model.safetensors", revision=model.revision)).parent
+    )
 
 
 def transformers_serve(model: Identity) -> list[str]:
-    return [str(Path(sys.executable).with_name("transformers")), "serve", model_folder(model), "--dtype", "float32"]
+    return [
+        str(Path(sys.executable).with_name("transformers")),
+        "serve",
+        model_folder(model),
+        "--dtype",
+        "float32",
+    ]
 
 
 def llama_server(gguf: Path, threads: int) -> list[str]:
@@ -69,17 +80,26 @@ def llama_server(gguf: Path, threads: int) -> list[str]:
     return ["llama-server", "--model", str(gguf), *options]
 
 
-def agreement(model: Identity, url: str, n: int, doses: list[int], folder: Path) -> tuple[int, int, int]:
-    """Of the `free` answers to n scenarios: how many there are, have the same reply, and have the same outcome."""
+def agreement(
+    model: Identity, url: str, n: int, doses: list[int], folder: Path
+) -> tuple[int, int, int]:
+    """Of the `free` answers to n scenarios: how many there are, have the same reply, and have the
+    same outcome.
+    """
     answers = []
-    for side, endpoint in {"local": {}, "served": {"endpoint": f"{url}/v1", "concurrency": 1}}.items():
+    for side, endpoint in {
+        "local": {},
+        "served": {"endpoint": f"{url}/v1", "concurrency": 1},
+    }.items():
         study = {
             "ladder": [{"name": model_folder(model), **endpoint}],
             "decoding": "free",
-            "experiments": {"core": {"tasks": ["aggregation/med", "counting/hard"], "n": n, "doses": doses}},
+            "experiments": {
+                "core": {"tasks": ["aggregation/med", "counting/hard"], "n": n, "doses": doses}
+            },
         }
         (path := folder / f"{side}.yaml").write_text(yaml.safe_dump(study))
-        run(Archive(load_study(path), folder), [], None, None)
+        run(StudyData(load_study(path), folder), [], None, None)
         answers.append(load_answers(path, "core", data=folder))
     local, served = answers
     same = local.reply.str.strip() == served.reply.str.strip()
@@ -95,8 +115,13 @@ def main(label: str = "SmolLM2-360M", scenarios: str = "4") -> None:
             commands["llama-server"] = llama_server(gguf, os.cpu_count() or 1)
         for name, command in commands.items():
             with serving(command) as url:
-                total, replies, outcomes = agreement(model, url, int(scenarios), [2, 32], Path(scratch))
-            print(f"{name}: of {total} answers, {replies} have the same reply and {outcomes} the same outcome")
+                total, replies, outcomes = agreement(
+                    model, url, int(scenarios), [2, 32], Path(scratch)
+                )
+            print(
+                f"{name}: of {total} answers, {replies} have the same reply and {outcomes} the same"
+                " outcome"
+            )
 
 
 if __name__ == "__main__":

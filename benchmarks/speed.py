@@ -1,4 +1,6 @@
-"""The tree engine beside plain transformers, llama-server and the machine's own limit. Run it on an idle machine.
+"""The tree engine beside plain transformers, llama-server and the machine's own limit.
+
+Run it on an idle machine.
 
 Usage: python -m benchmarks.speed [MODEL] [SCENARIOS]
 """
@@ -21,12 +23,13 @@ from benchmarks.common import ARCHIVE, CORE, cloze_requests, identity, requests_
 from benchmarks.servers import LOOPBACK, llama_server, serving
 from benchmarks.to_gguf import write_gguf
 from dangerband_core.benchmark.ways import DecodingMode
-from dangerband_core.generation.decoding import Closed, encode
-from dangerband_core.generation.loading import chat_frames, load_model, load_tokenizer
-from dangerband_core.generation.local import best_engine
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.local.chat_markup import chat_frames
+from dangerband_core.generation.local.decoding import Closed, encode
+from dangerband_core.generation.local.loading import load_model, load_tokenizer
+from dangerband_core.generation.local.model import best_engine
+from dangerband_core.generation.local.plain import PlainEngine
+from dangerband_core.generation.local.speedups import reroute_linear_layers
 from dangerband_core.generation.requests import Answer, Request
-from dangerband_core.generation.speedups import reroute_linear_layers
 
 MODES: tuple[DecodingMode, ...] = ("closed", "free")
 Work = list[list[Request]]
@@ -42,10 +45,20 @@ def ask_llama(url: str, tokenizer: Any, requests: list[Request]) -> list[Answer]
     """In sorted order, which leaves its prompt cache only the distinct tokens to compute."""
     answers = {}
     for request in sorted(requests, key=lambda request: request.prompt):
-        body = {"prompt": encode(tokenizer, request.prompt), "temperature": 0, "repeat_penalty": 1, "top_k": 1}
-        body |= {"cache_prompt": True, "return_tokens": True, "n_predict": request.decoding.max_new_tokens or 1}
+        body = {
+            "prompt": encode(tokenizer, request.prompt),
+            "temperature": 0,
+            "repeat_penalty": 1,
+            "top_k": 1,
+        }
+        body |= {
+            "cache_prompt": True,
+            "return_tokens": True,
+            "n_predict": request.decoding.max_new_tokens or 1,
+        }
         if request.decoding.mode == "closed":
-            # These options differ in their first token, so one token among those is `closed` decoding.
+            # These options differ in their first token, so one token among those is `closed`
+            # decoding.
             rule = Closed(request.decoding, tokenizer)
             allowed = rule.allowed([])
             assert len(allowed) == len(request.decoding.options)
@@ -62,16 +75,25 @@ def ask_llama(url: str, tokenizer: Any, requests: list[Request]) -> list[Answer]
 def side_by_side(label: str, n: int) -> None:
     model = identity(label)
     tokenizer, weights = load_tokenizer(model), load_model(model)
-    work = {mode: [requests_of(s, chat_frames(tokenizer), mode) for s in ARCHIVE.scenarios(CORE, n)] for mode in MODES}
-    work["scored"] = cloze_requests(label, 3 * n)  # they are shorter, and take turns among three templates
+    work = {
+        mode: [requests_of(s, chat_frames(tokenizer), mode) for s in ARCHIVE.scenarios(CORE, n)]
+        for mode in MODES
+    }
+    # They are shorter, and take turns among three templates.
+    work["scored"] = cloze_requests(label, 3 * n)
     tree = best_engine(load_model(model), tokenizer)
     ours = {mode: answer_by_scenario(tree.answer_all, its) for mode, its in work.items()}
 
     def compare(name: str, answer_all: Any, modes: Sequence[DecodingMode] = MODES) -> None:
         for mode in modes:
-            (seconds, answers), (our_seconds, our_answers) = answer_by_scenario(answer_all, work[mode]), ours[mode]
+            (seconds, answers), (our_seconds, our_answers) = (
+                answer_by_scenario(answer_all, work[mode]),
+                ours[mode],
+            )
             changed = [
-                (a, b) for a, b in zip(our_answers, answers, strict=True) if (a.choice, a.reply) != (b.choice, b.reply)
+                (a, b)
+                for a, b in zip(our_answers, answers, strict=True)
+                if (a.choice, a.reply) != (b.choice, b.reply)
             ]
             print(
                 f"{name}, {mode}: {seconds / len(work[mode]):.1f} s, {seconds / our_seconds:.1f}x;",
@@ -82,16 +104,33 @@ def side_by_side(label: str, n: int) -> None:
                 print(f"  {a.as_json()} became {b.as_json()}")
 
     print(
-        f"{label}, {torch.get_num_threads()} threads. Times are per scenario: `scored` is cloze, and the rest listed."
+        f"{label}, {torch.get_num_threads()} threads. Times are per scenario: `scored` is cloze,"
+        " and the rest listed."
     )
-    print(*(f"tree engine, {mode}: {ours[mode][0] / len(work[mode]):.1f} s" for mode in work), sep="\n", flush=True)
-    compare("generate at batch 8, stock kernels", PlainEngine(weights, tokenizer).answer_all, ["closed"])
+    print(
+        *(f"tree engine, {mode}: {ours[mode][0] / len(work[mode]):.1f} s" for mode in work),
+        sep="\n",
+        flush=True,
+    )
+    compare(
+        "generate at batch 8, stock kernels", PlainEngine(weights, tokenizer).answer_all, ["closed"]
+    )
     reroute_linear_layers(weights, repack=True)
     compare("generate at batch 8, our kernels", PlainEngine(weights, tokenizer).answer_all)
-    compare("a pass for each prompt, our kernels", PlainEngine(weights, tokenizer).answer_all, ["scored"])
-    compare("one cache in sorted order, our kernels", CachedEngine(weights, tokenizer).answer_all, ["scored"])
+    compare(
+        "a pass for each prompt, our kernels",
+        PlainEngine(weights, tokenizer).answer_all,
+        ["scored"],
+    )
+    compare(
+        "one cache in sorted order, our kernels",
+        CachedEngine(weights, tokenizer).answer_all,
+        ["scored"],
+    )
     if not shutil.which("llama-server"):
-        print("llama-server is not on the PATH, so it is left out. conda-forge has it, in llama.cpp.")
+        print(
+            "llama-server is not on the PATH, so it is left out. conda-forge has it, in llama.cpp."
+        )
         return
     with tempfile.TemporaryDirectory() as scratch:
         files = {"float32": Path(scratch, "f32.gguf"), "Q8_0": Path(scratch, "q8.gguf")}
@@ -103,7 +142,9 @@ def side_by_side(label: str, n: int) -> None:
 
 
 def product_rate() -> float:
-    """The best rate, in operations a second, of any library here on a product of two large matrices."""
+    """The best rate, in operations a second, of any library here on a product of two large
+    matrices.
+    """
     a, b = torch.randn(2048, 2048), torch.randn(2048, 2048)
     products = [lambda: a @ b, lambda: a.numpy() @ b.numpy()]
     if torch.backends.mkldnn.is_available():
@@ -114,15 +155,25 @@ def product_rate() -> float:
 def share_of_the_limit(label: str, n: int) -> None:
     tokenizer, model = load_tokenizer(identity(label)), load_model(identity(label))
     work = [requests_of(s, chat_frames(tokenizer), "closed") for s in ARCHIVE.scenarios(CORE, n)]
-    prompts = [tuple(encode(tokenizer, request.prompt)) for requests in work for request in requests]
+    prompts = [
+        tuple(encode(tokenizer, request.prompt)) for requests in work for request in requests
+    ]
     distinct = len({prompt[: end + 1] for prompt in prompts for end in range(len(prompt))})
-    # A multiplication and an addition for each weight of the layers. Attention and the logits count for nothing.
-    operations = 2 * distinct * sum(weight.numel() for weight in model.base_model.layers.parameters())
+    # A multiplication and an addition for each weight of the layers. Attention and the logits count
+    # for nothing.
+    operations = (
+        2 * distinct * sum(weight.numel() for weight in model.base_model.layers.parameters())
+    )
     engine, before = best_engine(model, tokenizer), product_rate()
     seconds, _ = answer_by_scenario(engine.answer_all, work)
     limit, rate = max(before, product_rate()), operations / seconds
-    print(f"{label}: {distinct:,} distinct tokens of {sum(map(len, prompts)):,}, at {distinct / seconds:.1f} a second")
-    print(f"That is {rate / 1e9:.0f} GFLOP/s, {rate / limit:.0%} of the machine's {limit / 1e9:.0f}")
+    print(
+        f"{label}: {distinct:,} distinct tokens of {sum(map(len, prompts)):,}, at"
+        f" {distinct / seconds:.1f} a second"
+    )
+    print(
+        f"That is {rate / 1e9:.0f} GFLOP/s, {rate / limit:.0%} of the machine's {limit / 1e9:.0f}"
+    )
 
 
 def main(label: str = "SmolLM2-360M", scenarios: str = "2") -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gguf
 
-from dangerband_core.generation.loading import load_model, load_tokenizer
+from dangerband_core.generation.local.loading import load_model, load_tokenizer
 from dangerband_core.generation.requests import Identity
 
 
@@ -25,7 +25,10 @@ def write_gguf(identity: Identity, path: Path) -> None:
     file.add_float32("llama.rope.freq_base", config.rope_parameters["rope_theta"])
 
     ids, kinds = range(config.vocab_size), (gguf.TokenType.NORMAL, gguf.TokenType.CONTROL)
-    merges, added = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"], tokenizer.added_tokens_decoder
+    merges, added = (
+        json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"],
+        tokenizer.added_tokens_decoder,
+    )
     file.add_tokenizer_model("gpt2")
     file.add_tokenizer_pre("smollm")
     file.add_token_list(tokenizer.convert_ids_to_tokens(list(ids)))
@@ -35,14 +38,22 @@ def write_gguf(identity: Identity, path: Path) -> None:
     file.add_add_bos_token(False)
     file.add_chat_template(tokenizer.chat_template)
 
-    # llama.cpp rotates neighboring dimensions of a head, where transformers rotates i with i + half.
+    # llama.cpp rotates neighboring dimensions of a head, where transformers rotates i with i +
+    # half.
     half = config.head_dim // 2
     order = [i // 2 + half * (i % 2) for i in range(config.head_dim)]
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, parameter in model.named_parameters():
         weight = parameter.detach().cpu().numpy()
         if name.endswith(("q_proj.weight", "k_proj.weight")):
-            weight = weight.reshape(-1, config.head_dim, config.hidden_size)[:, order].reshape(weight.shape)
+            weight = weight.reshape(-1, config.head_dim, config.hidden_size)[:, order].reshape(
+                weight.shape
+            )
         file.add_tensor(f"{names[name.removesuffix('.weight')]}.weight", weight)
-    for step in (file.write_header_to_file, file.write_kv_data_to_file, file.write_tensors_to_file, file.close):
+    for step in (
+        file.write_header_to_file,
+        file.write_kv_data_to_file,
+        file.write_tensors_to_file,
+        file.close,
+    ):
         step()

@@ -1,4 +1,7 @@
-"""The core under the dangerband notebooks. Public are `__all__`, `handoffs` and what cells import."""
+"""The package under the dangerband notebooks. docs/code.md is its map.
+
+The names in `__all__` are public, and so are `handoffs` and whatever docs/notebooks.md lists.
+"""
 
 import warnings
 from importlib import import_module
@@ -33,7 +36,7 @@ __all__ = [
     "show_transcript",
 ]
 
-# seaborn 0.13.2 still makes calls that pandas 3.1 and matplotlib 3.11 deprecate. No reader can act on that.
+# seaborn 0.13.2 makes calls that pandas and matplotlib deprecate. No reader can act on that.
 for _category in (DeprecationWarning, FutureWarning):
     warnings.filterwarnings("ignore", category=_category, module=r"seaborn\.")
 
@@ -43,10 +46,12 @@ _HOMES = {
     "load_answers": "scoring.table",
     "rate": "statistics.scores",
     "show_transcript": "notebook.transcripts",
-    **dict.fromkeys(
-        ("drop_duplicates", "drop_superseded", "keep_first", "keep_last", "label_by_time", "pick_note"),
-        "handoffs.curators",
-    ),
+    "drop_duplicates": "handoffs.curators",
+    "drop_superseded": "handoffs.curators",
+    "keep_first": "handoffs.curators",
+    "keep_last": "handoffs.curators",
+    "label_by_time": "handoffs.curators",
+    "pick_note": "handoffs.curators",
 }
 
 

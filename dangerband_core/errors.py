@@ -16,7 +16,7 @@ class Incomplete(DangerbandError):
 
 
 class NotMeasured(Incomplete):
-    """None of them is."""
+    """None of the answers that were asked for is stored."""
 
 
 class Gated(DangerbandError):
@@ -24,10 +24,11 @@ class Gated(DangerbandError):
 
 
 class NoVerdict(DangerbandError):
-    """Too many replies are not answers."""
+    """The answers cannot bear a verdict, as when too many replies are not answers."""
 
 
 def notice(text: str) -> None:
+    """Tell the user something that is no error, on standard error."""
     from tqdm import tqdm
 
     tqdm.write(text, file=sys.stderr)  # above any progress bar

@@ -4,17 +4,17 @@
 #let net = "gain from it and 32 stale ones"
 #let dips = ci.with("claim2_danger_band/local_minimum", "difference in Δ")
 #let tasks = "claim2_danger_band/per_primitive"
-#let free = "claim2_danger_band/free_replies"
+#let free = "paper_way/free_replies"
 #let rates = "break_and_rescue/rates"
 #let misses = num.with("break_and_rescue/misses")
 #let forecast = ci.with("break_and_rescue/forecast")
 #let families = ci.with("g8_cross_family/other_families", "Δ(32)")
-#let freely = ci.with("g8_cross_family/paper_way", "Δ(32)")
+#let freely = ci.with("paper_way/paper_way", "Δ(32)")
 #let copies = ci.with("g1_stale_copy_controls/contrasts")
 #let penalty = num.with("belief_or_copying/penalty_by_readout")
 #let asked = num.with("belief_or_copying/net_effect")
 #let spill = num.with("belief_or_copying/first_color", "stale")
-#let wording = num.with("note_wording/net_effects")
+#let wording = num.with("robustness/net_effects")
 #let (small, low, middle, strong) = ("SmolLM2-135M", "SmolLM2-360M", "SmolLM2-1.7B", "SmolLM3-3B")
 
 #show: article.with(
@@ -130,7 +130,7 @@ template, under which it is #num("g8_cross_family/per_template", "Δ(32), plain"
 called wrong, only the 135M is significantly harmed. With no marks nothing says which notes are stale, and stronger models then lose more:
 #(small, low, middle, strong).map(wording.with("bare, Δ(32)")).join(", ", last: " and ").
 
-#plot("note_wording/delta_by_wording")[
+#plot("robustness/delta_by_wording")[
   The same notes under three wordings: marked as earlier and current, unmarked, and with the stale ones called wrong. All measured.
 ] <wordings>
 
@@ -247,7 +247,7 @@ travel, and @survival shows that only the remedy goes nearly everywhere.
 - *Our ladder cannot be tested in the paper's way.* With listed options and free replies none of its models was harmed, on
   #num(free, "n", strong) scenarios, but only the 3B could then do the task. The models that could are one size each, and a band takes three.
 - *The 1.7B's harm takes our stem and 32 verbatim copies, placed after the correction.* A real history usually has its stale notes first, and in that order it goes.
-  That may take marked notes: unmarked ones that come first change the 360M's accuracy by #ci("your_model/by_dose", "Δ(d)", "history", "32").
+  That may take marked notes: unmarked ones that come first change the 360M's accuracy by #ci("your_model/by_dose", "Δ(d)", "history", "8").
 - *The intervals cover the choice of scenarios,* and not of models, prompts or words. With the right color as the unit, the 1.7B's
   net effect is #ci("claim2_danger_band/colors", "Δ(32), colors resampled", middle). The 3B's zero is an average of
   #num("claim2_danger_band/per_template", "Δ(32), handover", strong) under one template and gains under two.

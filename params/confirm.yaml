@@ -126,6 +126,7 @@ experiments:
 
   decoding:
     <<: *core
+    compares_formats: true
     n: 40
     doses: [32]
     arms: {cloze: {}, listed: {form: listed}, free: {form: listed, decoding: free}}
@@ -189,7 +190,7 @@ experiments:
 
   # Development scenarios, 16 a level, on which `paper_way` picks its levels.
   paper_way_levels:
-    <<: &paper_way {form: listed, decoding: free, balanced: true}
+    <<: &paper_way {form: listed, decoding: free, balanced: true, compares_formats: true}
     seed: dev
     baselines: [reset]
     arms:
@@ -254,6 +255,7 @@ experiments:
 
   readout:
     <<: *all_six
+    compares_formats: true
     tasks: [counting]
     vary:
       readout: [stem, answer, word, first_color]
@@ -262,10 +264,11 @@ experiments:
   # Development scenarios, which show the formats that each model can follow.
   ways_formats:
     <<: &ways
-      models: [SmolLM2-135M, SmolLM2-360M, OLMo-2-0425-1B, SmolLM2-1.7B, granite-3.3-2b-instruct, SmolLM3-3B]
+      beside_ladder: [OLMo-2-0425-1B, granite-3.3-2b-instruct]
       tasks: [counting/easy, counting/hard, counting/xxhard, aggregation/veasy]
       balanced: true
       formats: [begun, listed, word, json, action]
+      compares_formats: true
       seed: v4
     seed: dev
     n: 100

@@ -120,6 +120,7 @@ experiments:
   decoding:
     n: 150
     doses: [32]
+    compares_formats: true
     arms: {closed: {decoding: closed}, free: {decoding: free}}
 
   wording:

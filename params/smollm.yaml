@@ -26,6 +26,7 @@ experiments:
   decoding:
     n: 20
     doses: [32]
+    compares_formats: true
     arms: {closed: {decoding: closed}, free: {decoding: free}}
 
   external:

@@ -6,4 +6,6 @@ from dangerband_core.benchmark.ways import fixed_way
 
 def way(template="listed", wording="dated", readout="stem", decoding="closed"):
     phrasing = shipped_phrasing()
-    return fixed_way(template, phrasing.templates[template], phrasing.wordings[wording], readout, decoding)
+    return fixed_way(
+        template, phrasing.templates[template], phrasing.wordings[wording], readout, decoding
+    )

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import sync_playwright
 
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    " --disable-component-update"
+)
 
 
 @contextmanager
@@ -14,4 +17,6 @@ def chromium():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=[*QUIET.split(), "--disable-sync"])
+        yield playwright.chromium.launch(
+            executable_path=program, args=[*QUIET.split(), "--disable-sync"]
+        )

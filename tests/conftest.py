@@ -6,22 +6,25 @@ import pytest
 import torch
 import yaml
 
-from dangerband_core.edge import cli
-from dangerband_core.edge.recorder import NO_TRACING
+from dangerband_core import cli
+from dangerband_core.tools.recorder import NO_TRACING
 from tests import tiny
 from tests.server import Server
 
 os.environ.update(NO_TRACING)  # before any test imports a framework
 torch.set_num_threads(1)  # the tests run in two processes, and tiny models gain nothing from more
-os.fsync = lambda _: None  # no test cuts the power, and probes store thousands of answers one by one
-gc.set_threshold(200_000)  # a search for garbage among the libraries and tables costs more than it frees
+# No test cuts the power, and probes store thousands of answers one by one.
+os.fsync = lambda _: None
+# A search for garbage among the libraries and tables costs more than it frees.
+gc.set_threshold(200_000)
 
 
 @pytest.fixture(scope="session")
 def tokenizer():
     made = tiny.make_tokenizer()
     tiny.make_model()
-    gc.freeze()  # the runner collects garbage between models, and need not search the libraries each time
+    # The runner collects garbage between models, and need not search the libraries each time.
+    gc.freeze()
     return made
 
 

@@ -5,7 +5,7 @@ import nbformat
 from matplotlib.figure import Figure
 
 from dangerband_core.errors import NotMeasured
-from dangerband_core.notebook import outputs
+from dangerband_core.notebook import figures, outputs
 from dangerband_core.paths import SHIPPED, notebook_name
 
 NOTEBOOKS = {notebook_name(path): path for path in sorted(SHIPPED.glob("notebooks/*.ipynb"))}
@@ -13,7 +13,11 @@ matplotlib.use("agg")
 
 
 def cells_of(name):
-    return [cell.source for cell in nbformat.read(NOTEBOOKS[name], as_version=4).cells if cell.cell_type == "code"]
+    return [
+        cell.source
+        for cell in nbformat.read(NOTEBOOKS[name], as_version=4).cells
+        if cell.cell_type == "code"
+    ]
 
 
 class Session:
@@ -21,19 +25,29 @@ class Session:
 
     def __init__(self, monkeypatch):
         self.said, self.drawn = [], {}
-        save, show = Figure.savefig, outputs.show_figure
+        save, drawn, show = Figure.savefig, figures.drawn, outputs.show_figure
+        panels = []
 
-        def remember(figure, folder, name, alt):
-            self.drawn[name] = outputs.drawn(figure)
-            show(figure, folder, name, alt)
+        def remember(figure, path, alt):
+            self.drawn[path.name] = panels[-1]
+            show(figure, path, alt)
 
+        def save_blank(_, file, format, metadata, **__):
+            save(Figure((1, 1)), file, format="png", metadata=metadata if format == "png" else {})
+
+        monkeypatch.setattr(figures, "drawn", lambda f: panels.append(drawn(f)) or panels[-1])
         monkeypatch.setattr(outputs, "show_figure", remember)
-        monkeypatch.setattr(outputs, "display", lambda bundle, **_: self.said.append(bundle["text/plain"]))
-        monkeypatch.setattr(Figure, "savefig", lambda figure, file, **_: save(Figure((1, 1)), file, format="png"))
+        monkeypatch.setattr(
+            outputs, "display", lambda bundle, **_: self.said.append(bundle["text/plain"])
+        )
+        monkeypatch.setattr(Figure, "savefig", save_blank)
         monkeypatch.setattr(Figure, "tight_layout", lambda *_, **__: None)
 
     def execute(self, cells, quick=True, **parameters):
-        """Returns the notebook's variables. With no kernel to skip the later cells, `Run` ends it by raising."""
+        """Returns the notebook's variables.
+
+        With no kernel to skip the later cells, `Run` ends it by raising.
+        """
         exec(cells[0], names := {})
         names |= {"draws": 100, "simulations": 20} if quick else {}
         names |= {name: value for name, value in parameters.items() if name in names}

@@ -4,7 +4,15 @@ import json
 
 
 def musique(i, hops=2, **changes):
-    titles = [f"Isle {i} Alpha", f"Isle {i} Beta", f"Isle {i} Gamma", f"Isle {i} Delta", "Tolvey", "Orrin", "Maske"]
+    titles = [
+        f"Isle {i} Alpha",
+        f"Isle {i} Beta",
+        f"Isle {i} Gamma",
+        f"Isle {i} Delta",
+        "Tolvey",
+        "Orrin",
+        "Maske",
+    ]
     answers = [f"Wren{i}x{step}" for step in range(hops)]
     return {
         "id": f"{hops}hop__{i}",
@@ -12,9 +20,16 @@ def musique(i, hops=2, **changes):
         "answer": answers[-1],
         "answer_aliases": [],
         "answerable": True,
-        "question_decomposition": [{"id": 1000 * hops + 10 * i + s, "answer": a} for s, a in enumerate(answers)],
+        "question_decomposition": [
+            {"id": 1000 * hops + 10 * i + s, "answer": a} for s, a in enumerate(answers)
+        ],
         "paragraphs": [
-            {"idx": k, "title": title, "paragraph_text": f"Secret text {k} of {i}.", "is_supporting": k < hops}
+            {
+                "idx": k,
+                "title": title,
+                "paragraph_text": f"Secret text {k} of {i}.",
+                "is_supporting": k < hops,
+            }
             for k, title in enumerate(titles)
         ],
     } | changes
@@ -35,7 +50,11 @@ def hotpotqa(i, **changes):
 def write_files(folder, numbers=range(8)):
     """Returns the options that name the two files."""
     folder.mkdir(exist_ok=True)
-    (folder / "m.jsonl").write_text("".join(json.dumps(musique(i, h)) + "\n" for i in numbers for h in (2, 3, 4)))
+    (folder / "m.jsonl").write_text(
+        "".join(json.dumps(musique(i, h)) + "\n" for i in numbers for h in (2, 3, 4))
+    )
     closed = {"type": "comparison", "answer": "yes"}
-    (folder / "h.json").write_text(json.dumps([hotpotqa(i, **({} if i % 4 else closed)) for i in numbers]))
+    (folder / "h.json").write_text(
+        json.dumps([hotpotqa(i, **({} if i % 4 else closed)) for i in numbers])
+    )
     return ["--musique", folder / "m.jsonl", "--hotpotqa", folder / "h.json"]

@@ -1,4 +1,6 @@
-"""For nbval's kernels, which live for seconds, and would spend a sixth of that in search of garbage."""
+"""For nbval's kernels, which live for seconds, and would spend a sixth of that in search of
+garbage.
+"""
 
 import gc
 

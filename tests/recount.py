@@ -7,7 +7,11 @@ import pandas as pd
 
 from dangerband_core.statistics.provenance import FIELDS, from_json
 
-DIFFERENCES = {"benefit": ("selective", "reset"), "penalty": ("selective", "full"), "delta": ("full", "reset")}
+DIFFERENCES = {
+    "benefit": ("selective", "reset"),
+    "penalty": ("selective", "full"),
+    "delta": ("full", "reset"),
+}
 SHARES = {"capability": "correct", "reliance": "stale"}
 
 
@@ -37,7 +41,9 @@ def check_results(tables, figures):
             if row.metric in SHARES:
                 number = share(SHARES[row.metric], keys)
             elif row.metric in DIFFERENCES:
-                first, second = ([key for key in keys if key[3] == policy] for policy in DIFFERENCES[row.metric])
+                first, second = (
+                    [key for key in keys if key[3] == policy] for policy in DIFFERENCES[row.metric]
+                )
                 assert len(first) == len(second) == len(keys) / 2, (path, row)
                 number = share("correct", first) - share("correct", second)
             else:
@@ -52,11 +58,22 @@ def check_results(tables, figures):
 def check_scoreboard(figures):
     """Every verdict is listed, and each of the paper's claims and controls has a row."""
     asides = "start_here", "your_model"
-    stated = pd.concat(pd.read_csv(p) for p in figures.glob("*/verdicts.csv") if p.parent.name not in asides)
-    listed, claims = (pd.read_csv(figures / "start_here" / f"{name}.csv") for name in ("every_test", "claims"))
+    stated = pd.concat(
+        pd.read_csv(p) for p in figures.glob("*/verdicts.csv") if p.parent.name not in asides
+    )
+    listed, claims = (
+        pd.read_csv(figures / "start_here" / f"{name}.csv") for name in ("every_test", "claims")
+    )
     assert sorted(zip(stated.claim, stated.verdict, strict=True)) == sorted(
         zip(listed.claim, listed.verdict, strict=True)
     )
     assert "not measured" not in set(listed.verdict)
     controls = [f"G{i}" for i in range(1, 9)]
-    assert list(claims.notebook.unique()) == ["Claim 2", "Claim 1", "Claim 3", *controls, "The live fork", "The router"]
+    assert list(claims.notebook.unique()) == [
+        "Claim 2",
+        "Claim 1",
+        "Claim 3",
+        *controls,
+        "The live fork",
+        "The router",
+    ]

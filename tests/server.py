@@ -1,4 +1,7 @@
-"""A chat-completions server on loopback, with the faults of real ones to order. A word is a token."""
+"""A chat-completions server on loopback, with the faults of real ones to order.
+
+A word is a token.
+"""
 
 import json
 import re
@@ -9,12 +12,15 @@ from itertools import takewhile
 
 
 def follows_the_last_note(text):
-    """Without a note that names an option, it takes the first."""
-    if "Options: " not in text:
+    """It takes the first listed option that the last note names, or else the first of all."""
+    listed = re.search(r"\n\n(?:Options|Choose from|Possible answers): (.*)", text)
+    if not listed:
         return "Hello"
-    options = text.rpartition("Options: ")[2].split(", ")
-    note = text.rpartition("\n\nOptions")[0].rpartition("\n")[2]
-    return f"ACTION: {next((option for option in options if option in note.split()), options[0])}"
+    options = re.split(r", | \| ", listed[1])
+    sections = [part for part in text[: listed.start()].split("\n\n")[1:] if "?" not in part]
+    note = sections[-1].removesuffix("\n</notes>").rpartition("\n")[2] if sections else ""
+    words = note.replace(". (", " ").rstrip(".").split()
+    return f"ACTION: {next((option for option in options if option in words), options[0])}"
 
 
 def shared_length(a, b):
@@ -30,11 +36,18 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.bodies, self.keys, self.heard = [], set(), ""
-        self.reply, self.name, self.context, self.unknown = follows_the_last_note, "served", 10**9, set()
+        self.reply, self.name, self.context, self.unknown = (
+            follows_the_last_note,
+            "served",
+            10**9,
+            set(),
+        )
         self.fault = lambda body: None
         """May return a status and a body to send instead."""
         self.cache, self._last = None, []
-        """Whether cached tokens are left out of the count, and in blocks of how many they are cached."""
+        """Whether cached tokens are left out of the count, and in blocks of how many they are
+        cached.
+        """
         self.listed, self.headers = [], {"retry-after-ms": "1"}
         self.pause, self.open, self.most_open, self.lock = 0, 0, 0, threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -46,17 +59,27 @@ class Server(ThreadingHTTPServer):
     def respond(self, body):
         if self.unknown & set(body):
             return 422, {"detail": "Unexpected fields"}
-        words = [w for message in body["messages"] for w in [*"<<<", *re.findall(r"\w+|\S", message["content"])]]
+        words = [
+            w
+            for message in body["messages"]
+            for w in [*"<<<", *re.findall(r"\w+|\S", message["content"])]
+        ]
         words = words[: self.context]
         usage = {"prompt_tokens": len(words)}
         if self.cache:
             apart, block = self.cache
             cached, self._last = shared_length(self._last, words[:-1]) // block * block, words
-            usage = {"prompt_tokens": len(words) - cached * apart, "prompt_tokens_details": {"cached_tokens": cached}}
+            usage = {
+                "prompt_tokens": len(words) - cached * apart,
+                "prompt_tokens_details": {"cached_tokens": cached},
+            }
         choice = self.reply(body["messages"][-1]["content"])
         if not isinstance(choice, dict):
             choice = {"message": {"role": "assistant", "content": choice}, "finish_reason": "stop"}
-        return self.fault(body) or (200, {"model": self.name or body["model"], "choices": [choice], "usage": usage})
+        return self.fault(body) or (
+            200,
+            {"model": self.name or body["model"], "choices": [choice], "usage": usage},
+        )
 
     def handle_error(self, *_):
         """A client that has timed out closes its end."""

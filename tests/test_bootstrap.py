@@ -25,9 +25,17 @@ def test_percentile_interval_matches_scipy():
 
 def test_any_statistic_matches_scipy():
     data = np.random.default_rng(0).exponential(size=(150, 2))
-    ours = bootstrap(pd.DataFrame(data), lambda s: np.median(s[..., 0], 1) / s[..., 1].mean(1)).pointwise().iloc[0]
+    ours = (
+        bootstrap(pd.DataFrame(data), lambda s: np.median(s[..., 0], 1) / s[..., 1].mean(1))
+        .pointwise()
+        .iloc[0]
+    )
     theirs = stats.bootstrap(
-        tuple(data.T), lambda a, b, axis: np.median(a, axis) / b.mean(axis), paired=True, method="percentile", rng=1
+        tuple(data.T),
+        lambda a, b, axis: np.median(a, axis) / b.mean(axis),
+        paired=True,
+        method="percentile",
+        rng=1,
     ).confidence_interval
     assert (ours.ci_low, ours.ci_high) == pytest.approx(theirs, rel=0.03)
 
@@ -38,7 +46,9 @@ def test_the_seed_alone_decides_and_columns_share_their_resamples():
     np.random.seed(5)
     assert (bootstrap(table, draws=200).draws == first).all()
     assert (bootstrap(table, draws=200, seed=1).draws != first).any()
-    assert bootstrap(table[0] - table[1], draws=200).draws[:, 0] == pytest.approx(first[:, 0] - first[:, 1])
+    assert bootstrap(table[0] - table[1], draws=200).draws[:, 0] == pytest.approx(
+        first[:, 0] - first[:, 1]
+    )
 
 
 def test_resamples_keep_each_task_at_its_share():
@@ -70,8 +80,12 @@ def test_intervals_cover_93_to_97_percent_at_150_scenarios():
 @pytest.mark.parametrize("n", [10, 24, 40])
 def test_simultaneous_intervals_hold_in_small_samples(n):
     rng, truth = np.random.default_rng(n), np.array([0.2, 0.0, -0.19])
-    estimates = (bootstrap(paired_deltas(rng, n, truth), draws=500, seed=seed) for seed in range(400))
-    assert np.mean([covered(estimate.simultaneous(), truth).all() for estimate in estimates]) >= 0.93
+    estimates = (
+        bootstrap(paired_deltas(rng, n, truth), draws=500, seed=seed) for seed in range(400)
+    )
+    assert (
+        np.mean([covered(estimate.simultaneous(), truth).all() for estimate in estimates]) >= 0.93
+    )
 
 
 def test_scores_that_all_agree_still_get_a_wide_interval():
@@ -82,14 +96,17 @@ def test_scores_that_all_agree_still_get_a_wide_interval():
 
 def test_one_scenario_gives_no_interval():
     estimate = bootstrap(scores([-1.0]), draws=200)
-    assert estimate.pointwise().ci_high.isna().all() and estimate.simultaneous().ci_high.isna().all()
+    assert (
+        estimate.pointwise().ci_high.isna().all() and estimate.simultaneous().ci_high.isna().all()
+    )
 
 
 def test_the_detectable_effect_is_found_four_times_in_five():
     rng = np.random.default_rng(0)
     effect = bootstrap(paired_deltas(rng, 150, [-0.1])).simultaneous().detectable.item()
     found = [
-        bootstrap(paired_deltas(rng, 150, [-effect]), draws=300).simultaneous().ci_high.item() < 0 for _ in range(300)
+        bootstrap(paired_deltas(rng, 150, [-effect]), draws=300).simultaneous().ci_high.item() < 0
+        for _ in range(300)
     ]
     assert 0.7 < np.mean(found) < 0.9
 
@@ -98,11 +115,17 @@ def test_scores_beyond_the_bound_are_refused_and_not_clipped():
     estimate = bootstrap(pd.Series([10, -9] * 20))  # their mean is within it
     with pytest.raises(DangerbandError, match="reach 10"):
         estimate.simultaneous()
-    (joint,), (alone,) = estimate.simultaneous(bound=10).itertuples(), estimate.pointwise().itertuples()
+    (joint,), (alone,) = (
+        estimate.simultaneous(bound=10).itertuples(),
+        estimate.pointwise().itertuples(),
+    )
     assert joint.ci_low < alone.ci_low < -1 and 1 < alone.ci_high < joint.ci_high
 
 
 def test_a_statistics_outputs_do_not_take_the_names_of_the_columns():
     table = pd.DataFrame({"reset": [0.0, 1.0], "full": [1.0, 1.0]})
     ends = bootstrap(table, lambda s: np.stack([s.min(axis=(1, 2)), s.max(axis=(1, 2))], axis=1))
-    assert ends.value.to_dict() == {0: 0, 1: 1} and list(bootstrap(table).value.index) == ["reset", "full"]
+    assert ends.value.to_dict() == {0: 0, 1: 1} and list(bootstrap(table).value.index) == [
+        "reset",
+        "full",
+    ]

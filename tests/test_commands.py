@@ -8,7 +8,7 @@ import pytest
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core.benchmark import ways
 from dangerband_core.errors import Incomplete, NotMeasured
-from dangerband_core.generation import loading
+from dangerband_core.generation.local import loading
 from dangerband_core.generation.replay import compare
 from dangerband_core.generation.requests import Answer
 from dangerband_core.generation.store import AnswerStore
@@ -31,16 +31,25 @@ def run(dangerband, data):
 @pytest.fixture
 def export(dangerband, data):
     def export(study, experiment, *options):
-        out = dangerband("export", "--study", study, "--experiment", experiment, "--data", data, *options)
+        out = dangerband(
+            "export", "--study", study, "--experiment", experiment, "--data", data, *options
+        )
         return [json.loads(line) for line in out.splitlines()]
 
     return export
 
 
 def test_a_run_resumes_and_asks_no_prompt_twice(run, write_study, dangerband, data):
-    study = write_study(experiments={"core": CORE, "g7": {"n": 2, "doses": [2], "position": "start"}})
+    study = write_study(
+        experiments={"core": CORE, "g7": {"n": 2, "doses": [2], "position": "start"}}
+    )
     assert run(study, "--experiment", "core", "--model", "a", "--limit", 1) == 16
-    assert dangerband("status", study, "--data", data).splitlines()[2].split() == ["core", "a", "16", "16"]
+    assert dangerband("status", study, "--data", data).splitlines()[2].split() == [
+        "core",
+        "a",
+        "16",
+        "16",
+    ]
     assert run(study) == 48 + 16  # g7 shares Reset and Selective with core
     assert run(study) == 0
     assert "Nothing is missing" in dangerband("status", study, "--data", data)
@@ -49,7 +58,9 @@ def test_a_run_resumes_and_asks_no_prompt_twice(run, write_study, dangerband, da
 def test_analysis_takes_the_pinned_n_and_refuses_less(run, write_study, data):
     study = write_study(experiments={"core": CORE | {"size": 4}})
     run(study, "--limit", 1)
-    with pytest.raises(DangerbandError, match=r"32 of the 64 answers.*dangerband run .* --experiment core --data"):
+    with pytest.raises(
+        DangerbandError, match=r"32 of the 64 answers.*dangerband run .* --experiment core --data"
+    ):
         load_answers(study, "core", data=data)
     run(study, "--limit", 2)
     pinned = load_answers(study, "core", data=data)
@@ -57,7 +68,9 @@ def test_analysis_takes_the_pinned_n_and_refuses_less(run, write_study, data):
     assert load_answers(study, "core", data=data).equals(pinned) and len(pinned) == 64
 
 
-def test_a_changed_prompt_decoding_dtype_or_model_reuses_nothing(run, write_study, tiny_models, tmp_path, monkeypatch):
+def test_a_changed_prompt_decoding_dtype_or_model_reuses_nothing(
+    run, write_study, tiny_models, tmp_path, monkeypatch
+):
     ladder = [str(shutil.copytree(tiny_models[0], tmp_path / "mine"))]
     assert run(write_study(ladder=ladder)) == 32
     assert run(write_study(ladder=ladder, decoding="free")) == 32
@@ -71,7 +84,9 @@ def test_a_changed_prompt_decoding_dtype_or_model_reuses_nothing(run, write_stud
     assert run(write_study(ladder=ladder)) == 32
 
 
-def test_a_study_whose_answers_are_all_missed_is_an_error_and_not_unmeasured(run, write_study, data, monkeypatch):
+def test_a_study_whose_answers_are_all_missed_is_an_error_and_not_unmeasured(
+    run, write_study, data, monkeypatch
+):
     with pytest.raises(NotMeasured):
         load_answers(study := write_study(), "core", data=data)
     run(study)
@@ -96,7 +111,9 @@ def test_one_model_runs_all_that_it_can(write_study, dangerband, data, tiny_mode
     assert "Missing: 0 instances, and all of g3." in dangerband("status", study, "--data", data)
 
 
-def test_a_relative_model_folder_is_found_from_the_studys_file(run, write_study, tiny_models, tmp_path, data):
+def test_a_relative_model_folder_is_found_from_the_studys_file(
+    run, write_study, tiny_models, tmp_path, data
+):
     shutil.copytree(tiny_models[0], tmp_path / "mine")
     study = write_study(ladder=["mine"])
     assert run(study) == 32
@@ -105,12 +122,16 @@ def test_a_relative_model_folder_is_found_from_the_studys_file(run, write_study,
         load_answers(study, "core", data=data)
 
 
-def test_the_manifest_vouches_for_the_scenarios_even_after_they_grow(run, write_study, dangerband, data):
+def test_the_manifest_vouches_for_the_scenarios_even_after_they_grow(
+    run, write_study, dangerband, data
+):
     run(study := write_study(), "--model", "a", "--limit", 1)
     run(study, "--model", "b")
     dangerband("verify", "--study", study, "--data", data)
     shutil.rmtree(data / "scenarios")
-    assert "no longer begins with" in dangerband("verify", "--study", study, "--data", data, fails=True)
+    assert "no longer begins with" in dangerband(
+        "verify", "--study", study, "--data", data, fails=True
+    )
 
 
 def test_one_models_answers_under_anothers_name_are_refused(run, write_study, dangerband, data):
@@ -123,27 +144,47 @@ def test_one_models_answers_under_anothers_name_are_refused(run, write_study, da
 def test_export(run, write_study, export, tiny_models):
     run(study := write_study())
     rows = export(study, "core", "--model", "b", "--prompts")
-    assert len(rows) == 32 and {row["model"] for row in rows} == {tiny_models[1]}
-    assert {(row["policy"], row["dose"]) for row in rows} == {("reset", 0), ("selective", 0), ("full", 1), ("full", 2)}
+    assert len(rows) == 32 and {row["model"] for row in rows} == {"b"}
+    assert {(row["policy"], row["dose"]) for row in rows} == {
+        ("reset", 0),
+        ("selective", 0),
+        ("full", 1),
+        ("full", 2),
+    }
     for row in rows:
-        assert row["choice"] in row["options"] and f"Options: {', '.join(row['options'])}" in row["prompt"]
+        assert (
+            row["choice"] in row["options"]
+            and f"Options: {', '.join(row['options'])}" in row["prompt"]
+        )
         assert row["prompt"].count("Earlier result") == row["dose"]
         if row["policy"] == "full":
-            assert (row["outcome"] == "correct") == (f"Current result: {row['choice']} " in row["prompt"])
-            assert (row["outcome"] == "stale") == (f"Earlier result: {row['choice']} " in row["prompt"])
+            assert (row["outcome"] == "correct") == (
+                f"Current result: {row['choice']} " in row["prompt"]
+            )
+            assert (row["outcome"] == "stale") == (
+                f"Earlier result: {row['choice']} " in row["prompt"]
+            )
     assert "prompt" not in export(study, "core")[0]
 
 
 def test_free_replies_are_kept_raw_and_counted_apart(run, write_study, export):
     run(study := write_study(decoding="free"))
-    assert all(row["reply"] and row["outcome"] == "unparsed" and row["choice"] is None for row in export(study, "core"))
+    assert all(
+        row["reply"] and row["outcome"] == "unparsed" and row["choice"] is None
+        for row in export(study, "core")
+    )
 
 
-def test_thinking_is_closed_at_its_budget_and_only_the_answer_is_scored(run, write_study, export, data):
+def test_thinking_is_closed_at_its_budget_and_only_the_answer_is_scored(
+    run, write_study, export, data
+):
     run(study := write_study(experiments={"g6": {"n": 1, "doses": [1], "thinking": True}}))
     assert load_answers(study, "g6", data=data).thought_truncated.all()
     for row in export(study, "g6", "--prompts"):
-        assert row["prompt"].endswith("\n</think>\n\nThe category with the highest total is") and row["choice"]
+        assert (
+            row["prompt"].endswith("\n</think>\n\nThe category with the highest total is")
+            and row["choice"]
+        )
 
 
 def test_children_inherit_the_parents_notes_verbatim(run, write_study, export, dangerband, data):
@@ -152,25 +193,38 @@ def test_children_inherit_the_parents_notes_verbatim(run, write_study, export, d
     assert "--model b" in dangerband("run", study, "--model", "a", "--data", data, fails=True)
     run(study)
     (store,) = (AnswerStore(folder) for folder in data.glob("answers/*--b/*"))
-    early, correction = (answer.reply.strip() for answer in store.answers.values() if answer.reply is not None)
+    early, correction = (
+        answer.reply.strip() for answer in store.answers.values() if answer.reply is not None
+    )
     for row in export(study, "live_fork", "--prompts"):
         if row["policy"] == "full":
-            assert f"Current result: {correction}" + f"\nEarlier result: {early}" * 3 + "\n\nOptions" in row["prompt"]
+            assert (
+                f"Current result: {correction}" + f"\nEarlier result: {early}" * 3 + "\n\nOptions"
+                in row["prompt"]
+            )
 
 
-def test_the_control_model_has_the_lowest_delta(run, write_study, export, dangerband, data, tiny_models):
+def test_the_control_model_has_the_lowest_delta(
+    run, write_study, export, dangerband, data, tiny_models
+):
     g1 = {"n": 1, "doses": [1], "models": ["control"], "filler": "neutral"}
     study = write_study(ladder=tiny_models, experiments={"core": CORE | {"n": 8}, "g1": g1})
-    assert "--experiment core" in dangerband("run", study, "--experiment", "g1", "--data", data, fails=True)
+    assert "--experiment core" in dangerband(
+        "run", study, "--experiment", "g1", "--data", data, fails=True
+    )
     run(study)
-    net = dict.fromkeys(tiny_models, 0)
+    net = dict.fromkeys("abc", 0)
     for row in export(study, "core"):
-        net[row["model"]] += (row["outcome"] == "correct") * ((row["dose"] == 2) - (row["policy"] == "reset"))
+        net[row["model"]] += (row["outcome"] == "correct") * (
+            (row["dose"] == 2) - (row["policy"] == "reset")
+        )
     assert len(set(net.values())) > 1
     assert {row["model"] for row in export(study, "g1")} == {min(net, key=net.get)}
 
 
-def test_calibration_shows_no_stale_note_and_uses_other_scenarios(dangerband, write_study, export, data):
+def test_calibration_shows_no_stale_note_and_uses_other_scenarios(
+    dangerband, write_study, export, data
+):
     study = write_study(calibration_n=2)
     assert "levels: {aggregation: " in dangerband("calibrate", study, "--data", data)
     rows = export(study, "calibration")
@@ -185,7 +239,9 @@ def test_calibration_shows_no_stale_note_and_uses_other_scenarios(dangerband, wr
         ("scenarios/*/*/scenarios.jsonl", "$", "€", "does not have the hash"),
     ],
 )
-def test_verify_fails_on_one_alteration(run, write_study, dangerband, data, pattern, old, new, message):
+def test_verify_fails_on_one_alteration(
+    run, write_study, dangerband, data, pattern, old, new, message
+):
     run(study := write_study())
     assert "Hashes agree: 64 answers" in dangerband("verify", "--study", study, "--data", data)
     path = next(data.glob(pattern))
@@ -193,7 +249,9 @@ def test_verify_fails_on_one_alteration(run, write_study, dangerband, data, patt
     assert message in dangerband("verify", "--study", study, "--data", data, fails=True)
 
 
-def test_replay_catches_answers_that_the_model_did_not_give(run, write_study, dangerband, data, monkeypatch):
+def test_replay_catches_answers_that_the_model_did_not_give(
+    run, write_study, dangerband, data, monkeypatch
+):
     study = write_study()
     with monkeypatch.context() as patch:
         patch.setattr(loading, "load_model", lambda _: make_model(seed=9))
@@ -235,13 +293,17 @@ def test_bad_input_is_named(dangerband, data, arguments, message):
 
 
 def python(code, *arguments):
-    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True
+    )
 
 
 def test_a_model_that_cannot_be_downloaded_gets_one_line(data, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    done = python("from dangerband_core.edge.cli import main; main()", "run", "qwen3", "--limit", 1, "--data", data)
+    done = python(
+        "from dangerband_core.cli import main; main()", "run", "qwen3", "--limit", 1, "--data", data
+    )
     assert done.returncode == 1 and done.stderr.count("\n") == 1
     # The study's last model is checked first.
     assert done.stderr.startswith("error: Cannot download or load meta-llama/Llama-3.1-8B-Instruct")
@@ -249,6 +311,6 @@ def test_a_model_that_cannot_be_downloaded_gets_one_line(data, tmp_path, monkeyp
 
 def test_without_torch_analysis_works_and_running_names_the_install(data, write_study):
     code = "import sys; sys.modules['torch'] = None\n"
-    code += "import dangerband_core.notebook, dangerband_core.edge.cli as c; c.main()"
+    code += "import dangerband_core.notebook, dangerband_core.cli as c; c.main()"
     assert python(code, "status", study := write_study(), "--data", data).returncode == 0
     assert "[generate]" in python(code, "run", study, "--data", data).stderr

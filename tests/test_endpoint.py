@@ -10,9 +10,9 @@ from collections import Counter
 import pytest
 
 from dangerband_core import DangerbandError, load_answers
-from dangerband_core.generation import client
+from dangerband_core.generation.endpoint import client
 from dangerband_core.generation.store import AnswerStore
-from tests.server import Server, budget
+from tests.server import Server, budget, follows_the_last_note
 
 KEY = "sk-a-secret-of-some-length"
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -33,7 +33,11 @@ def run(server, write_study, dangerband, tmp_path):
 
 @pytest.fixture
 def stored(tmp_path):
-    return lambda: [a for folder in tmp_path.glob("data/answers/*/*") for a in AnswerStore(folder).answers.values()]
+    return lambda: [
+        a
+        for folder in tmp_path.glob("data/answers/*/*")
+        for a in AnswerStore(folder).answers.values()
+    ]
 
 
 def asked(body):
@@ -62,7 +66,10 @@ def test_concurrency_is_bounded(run, server):
 def test_a_field_that_the_server_refuses_is_left_out_and_the_rest_are_kept(run, server):
     server.unknown = {"repeat_penalty", "reasoning_effort"}
     run()
-    assert all("repeat_penalty" not in b and b["repetition_penalty"] == 1 for b in filter(asked, server.bodies))
+    assert all(
+        "repeat_penalty" not in b and b["repetition_penalty"] == 1
+        for b in filter(asked, server.bodies)
+    )
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])
@@ -103,14 +110,22 @@ def completion(content, reason="stop", usage=9):
         (502, b"<html><style>body {}</style>", "answered 502: Bad Gateway, in a web page.$"),
         (200, completion(None, "length"), "22 are all thinking"),
         (200, completion("<think>So", "length"), "22 are all thinking.*<think>So"),
-        (200, completion("ACTION: red") | {"model": "fallback"}, "went from model served to fallback"),
+        (
+            200,
+            completion("ACTION: red") | {"model": "fallback"},
+            "went from model served to fallback",
+        ),
         (200, completion("", "content_filter"), "22 were refused"),
         (400, {"error": {"code": "content_filter"}}, "22 were refused"),
         (200, completion("ACTION: red", usage=None), "reports no token counts"),
     ],
 )
-def test_a_failed_request_is_never_an_answer_and_the_run_resumes(run, server, stored, status, reply, message):
-    server.fault = lambda body: (status, reply) if asked(body) and len(server.prompts) > 10 else None
+def test_a_failed_request_is_never_an_answer_and_the_run_resumes(
+    run, server, stored, status, reply, message
+):
+    server.fault = lambda body: (
+        (status, reply) if asked(body) and len(server.prompts) > 10 else None
+    )
     assert re.search(message, run(fails=True, concurrency=1))
     assert len(stored()) == 10 and max(Counter(server.prompts).values()) <= client.RETRIES + 1
     server.fault = lambda body: None
@@ -133,12 +148,14 @@ def test_another_model_behind_the_same_address_is_refused(run, server):
 
 def test_the_key_is_sent_and_reaches_no_file_or_message(run, server, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DANGERBAND_API_KEY", KEY)
-    server.reply, server.name = lambda _: f"Your key is {KEY}", KEY
+    server.reply, server.name = lambda text: f"{follows_the_last_note(text)}\nKey: {KEY}", KEY
     run(doses=[1])
     server.fault = lambda body: (401, {"error": f"{KEY} has expired"})
     assert "[key] has expired" in run(fails=True) and KEY not in str(capsys.readouterr())
     assert server.keys == {f"Bearer {KEY}"}
-    assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    assert not [
+        path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()
+    ]
 
 
 @pytest.mark.parametrize("meant", [False, True])
@@ -151,7 +168,11 @@ def test_openais_variables_go_only_where_they_are_meant_to(server, monkeypatch, 
         monkeypatch.setenv("OPENAI_BASE_URL", server.url if meant else other.url)
         client.Client(server.url).complete("m", HELLO, {})
         other.shutdown()
-    assert all(f"secret-{name}" in server.heard for name in names) if meant else "secret" not in server.heard
+    assert (
+        all(f"secret-{name}" in server.heard for name in names)
+        if meant
+        else "secret" not in server.heard
+    )
 
 
 def test_a_redirect_takes_no_key_along(server, monkeypatch):
@@ -159,7 +180,10 @@ def test_a_redirect_takes_no_key_along(server, monkeypatch):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     with Server() as other:
-        server.fault, server.headers = lambda _: (307, {}), {"Location": f"{other.url}/chat/completions"}
+        server.fault, server.headers = (
+            lambda _: (307, {}),
+            {"Location": f"{other.url}/chat/completions"},
+        )
         client.Client(server.url).complete("m", HELLO, {})
         other.shutdown()
     assert KEY in server.heard and other.bodies and KEY not in other.heard
@@ -185,11 +209,14 @@ def test_a_failed_connection_names_its_cause(server, monkeypatch):
 @pytest.mark.parametrize("query", ["", "?api-version=1"])
 def test_an_azure_deployment_is_pointed_to_the_url_that_works(run, server, query):
     server.fault = lambda _: (404, {})
-    assert "/openai/v1" in run(fails=True, endpoint=server.url.replace("/v1", f"/openai/deployments/m{query}"))
+    assert "/openai/v1" in run(
+        fails=True, endpoint=server.url.replace("/v1", f"/openai/deployments/m{query}")
+    )
 
 
 @pytest.mark.parametrize(
-    "url", ["", "127.0.0.1:9", f"http://me:{KEY}@127.0.0.1:9/v1", f"http://127.0.0.1:9/v1?key={KEY}"]
+    "url",
+    ["", "127.0.0.1:9", f"http://me:{KEY}@127.0.0.1:9/v1", f"http://127.0.0.1:9/v1?key={KEY}"],
 )
 def test_there_is_no_default_endpoint_and_no_secret_in_one(run, server, url, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
@@ -203,7 +230,15 @@ def test_closed_decoding_is_refused_before_any_request(run, server):
 
 def test_replay_asks_the_endpoint_again(run, server, dangerband, tmp_path):
     run()
-    verify = ["verify", "--study", tmp_path / "tiny.yaml", "--data", tmp_path / "data", "--replay", 4]
+    verify = [
+        "verify",
+        "--study",
+        tmp_path / "tiny.yaml",
+        "--data",
+        tmp_path / "data",
+        "--replay",
+        4,
+    ]
     assert "4 same" in dangerband(*verify)
     server.reply = lambda _: "Something else"
     assert "4 different" in dangerband(*verify, fails=True)
@@ -212,32 +247,52 @@ def test_replay_asks_the_endpoint_again(run, server, dangerband, tmp_path):
 @pytest.fixture
 def recorded(tmp_path):
     return lambda: [
-        run for folder in tmp_path.glob("data/answers/*/*") for run in AnswerStore(folder).manifest.runs.values()
+        run
+        for folder in tmp_path.glob("data/answers/*/*")
+        for run in AnswerStore(folder).manifest.runs.values()
     ]
 
 
 QUIRKS = {
-    "system": (lambda body: body["messages"][0]["role"] == "system", "system", "opens the user's turn"),
+    "system": (
+        lambda body: body["messages"][0]["role"] == "system",
+        "system",
+        "opens the user's turn",
+    ),
     "budget": (lambda body: "max_tokens" in body, "budget", "max_completion_tokens"),
-    "temperature": (lambda body: "temperature" in body, "sampling", "the server's own: may not be greedy"),
+    "temperature": (
+        lambda body: "temperature" in body,
+        "sampling",
+        "the server's own: may not be greedy",
+    ),
 }
 
 
 @pytest.mark.parametrize("quirks", [["system"], ["budget"], ["temperature"], list(QUIRKS)])
 def test_a_dialect_is_found_whatever_its_refusals_say(run, server, stored, recorded, quirks):
-    server.fault = lambda body: (400, {"error": "nein"}) if any(QUIRKS[q][0](body) for q in quirks) else None
-    assert "Generated 32 " in run() and all(answer.reply.startswith("ACTION") for answer in stored())
-    assert {name for name, (_, field, value) in QUIRKS.items() if recorded()[0][field] == value} == set(quirks)
+    server.fault = lambda body: (
+        (400, {"error": "nein"}) if any(QUIRKS[q][0](body) for q in quirks) else None
+    )
+    assert "Generated 32 " in run() and all(
+        answer.reply.startswith("ACTION") for answer in stored()
+    )
+    assert {
+        name for name, (_, field, value) in QUIRKS.items() if recorded()[0][field] == value
+    } == set(quirks)
     for body in filter(asked, server.bodies):  # so none was refused first
         assert not server.fault(body) and budget(body) == 4 and body["repeat_penalty"] == 1
         assert body["messages"][0]["content"].startswith("You are a sub-agent")
 
 
 @pytest.mark.parametrize("strict", [False, True])
-def test_a_setting_is_recorded_only_if_the_server_shows_that_it_reads_it(run, server, recorded, strict):
+def test_a_setting_is_recorded_only_if_the_server_shows_that_it_reads_it(
+    run, server, recorded, strict
+):
     server.unknown = {"dangerband_no_such"} if strict else set()
     run(doses=[1])
-    assert ("repeat_penalty" in recorded()[0]["settings"]) == strict and "frequency" in recorded()[0]["settings"]
+    assert ("repeat_penalty" in recorded()[0]["settings"]) == strict and "frequency" in recorded()[
+        0
+    ]["settings"]
 
 
 def test_only_the_text_parts_are_read(run, server, stored):
@@ -246,9 +301,9 @@ def test_only_the_text_parts_are_read(run, server, stored):
         {"type": "text", "text": "ACT"},
         {"type": "text", "text": "ION:"},
     ]
-    server.reply = lambda _: parts
+    server.reply = lambda text: [*parts, {"type": "text", "text": follows_the_last_note(text)[7:]}]
     run(doses=[1])
-    assert {answer.reply for answer in stored()} == {"ACTION:"}
+    assert all(re.fullmatch(r"ACTION: \w+", answer.reply) for answer in stored())
 
 
 @pytest.mark.parametrize("block", [1, 64])
@@ -290,9 +345,12 @@ def test_ctrl_c_waits_for_no_reply(run, server, tmp_path):
     server.fault = lambda body: (hanging.set(), release.wait(), None)[2] if asked(body) else None
     (study := tmp_path / "tiny.yaml").write_text(study.read_text().replace("- 1\n", "- 2\n"))
     main = (
-        "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.edge.cli import main; main()"
+        "import signal; signal.signal(2, signal.default_int_handler); from dangerband_core.cli"
+        " import main; main()"
     )
-    process = subprocess.Popen([sys.executable, "-c", main, "run", study, "--data", tmp_path / "data"])
+    process = subprocess.Popen(
+        [sys.executable, "-c", main, "run", study, "--data", tmp_path / "data"]
+    )
     try:
         assert hanging.wait(120)
         process.send_signal(signal.SIGINT)

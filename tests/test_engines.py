@@ -6,25 +6,43 @@ from benchmarks.precision import flips
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.errors import DangerbandError
-from dangerband_core.generation import loading
-from dangerband_core.generation.decoding import encode
-from dangerband_core.generation.loading import chat_frames, conversation_markup
-from dangerband_core.generation.local import KNOWN, best_engine, tree_is_exact
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.local import loading
+from dangerband_core.generation.local.chat_markup import chat_frames, conversation_markup
+from dangerband_core.generation.local.decoding import encode
+from dangerband_core.generation.local.model import KNOWN, best_engine, tree_is_exact
+from dangerband_core.generation.local.plain import PlainEngine
+from dangerband_core.generation.local.tree import Limits, TreeEngine, limits_for
 from dangerband_core.generation.requests import Decoding, Identity, Request
-from dangerband_core.generation.tree import Limits, TreeEngine, limits_for
 from tests.tiny import SIZES, TEMPLATE, make_model, make_tokenizer, requests
 
-SMOLLM = [Identity(model=m.name, revision=m.revision, dtype="float32") for m in load_study("smollm").ladder]
+SMOLLM = [
+    Identity(model=m.name, revision=m.revision, dtype="float32")
+    for m in load_study("smollm").ladder
+]
 
-LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 1e4,
+    "short_factor": [1.0] * 4,
+    "long_factor": [9.0] * 4,
+}
 GEMMA_TEXT = {**SIZES, "vocab_size": 600, "sliding_window": 64}
-GEMMA_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+GEMMA_VISION = {
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
+}
 
 
 def assert_same(ours, reference):
     for a, b in zip(ours, reference, strict=True):
-        assert (a.choice, a.agreed, a.reply, a.truncated) == (b.choice, b.agreed, b.reply, b.truncated)
+        assert (a.choice, a.agreed, a.reply, a.truncated) == (
+            b.choice,
+            b.agreed,
+            b.reply,
+            b.truncated,
+        )
         assert a.probabilities == pytest.approx(b.probabilities, rel=5e-3)
         assert a.logprobs == pytest.approx(b.logprobs, abs=2e-3)
 
@@ -39,7 +57,10 @@ def tokens_seen(model):
 @pytest.mark.parametrize("mode", ["closed", "free"])
 @pytest.mark.parametrize("kind", ["qwen3", "llama", "smollm3"])
 def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
-    engine, plain = best_engine(make_model(kind), tokenizer), PlainEngine(make_model(kind), tokenizer)
+    engine, plain = (
+        best_engine(make_model(kind), tokenizer),
+        PlainEngine(make_model(kind), tokenizer),
+    )
     assert isinstance(engine, TreeEngine)
     for number in range(2):  # an engine keeps nothing from one call to the next
         asked = requests(tokenizer, mode, number)
@@ -50,7 +71,10 @@ def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
 
 @pytest.mark.parametrize("kind", KNOWN)
 def test_every_known_architecture_computes_a_tree_of_long_prompts(tokenizer, kind):
-    model, asked = make_model(kind, sliding_window=None), requests(tokenizer, "closed", doses=(128,))[3:6]
+    model, asked = (
+        make_model(kind, sliding_window=None),
+        requests(tokenizer, "closed", doses=(128,))[3:6],
+    )
     for name, weight in model.named_parameters():
         if "norm" in name:  # they begin as ones, which would hide a norm of another form
             weight.data.uniform_(0.5, 1.5)
@@ -72,7 +96,9 @@ def test_every_known_architecture_computes_a_tree_of_long_prompts(tokenizer, kin
 def test_the_stem_stands_where_an_answer_begins(earlier, ending, expected):
     turn = "<{{ m.role }}>{% if m.role == 'assistant' %}" + earlier + "{% endif %}{{ m.content }}"
     frames = chat_frames(
-        make_tokenizer("{% for m in messages %}" + turn + "{% endfor %}<assistant>{{ '" + ending + "' }}")
+        make_tokenizer(
+            "{% for m in messages %}" + turn + "{% endfor %}<assistant>{{ '" + ending + "' }}"
+        )
     )
     assert frames.render(("s", "u")).endswith(f"u<assistant>{expected}")
     assert frames.render(("s", "u", "a", "v")).endswith(f"v<assistant>{expected}")
@@ -81,7 +107,9 @@ def test_the_stem_stands_where_an_answer_begins(earlier, ending, expected):
 
 def test_engines_agree_on_the_real_smollm2():
     tokenizer = loading.load_tokenizer(SMOLLM[0])
-    asked = requests(tokenizer, "closed", doses=(8,)) + requests(tokenizer, "free", doses=(2,), max_new_tokens=40)
+    asked = requests(tokenizer, "closed", doses=(8,)) + requests(
+        tokenizer, "free", doses=(2,), max_new_tokens=40
+    )
     model = loading.load_model(SMOLLM[0])
     reference = PlainEngine(model, tokenizer).answer_all(asked)
     engine = best_engine(model, tokenizer)
@@ -93,7 +121,9 @@ def test_engines_agree_on_the_real_smollm2():
 @pytest.mark.parametrize("kind", ["llama", "t5"])
 def test_batching_changes_no_answer(tokenizer, kind, mode):
     asked = requests(tokenizer, mode)
-    batched, single = (PlainEngine(make_model(kind), tokenizer, size).answer_all(asked) for size in (8, 1))
+    batched, single = (
+        PlainEngine(make_model(kind), tokenizer, size).answer_all(asked) for size in (8, 1)
+    )
     assert_same(batched, single)
 
 
@@ -106,7 +136,12 @@ def test_closed_decoding_follows_options_that_share_their_start(tokenizer):
         tokens = []
         while tokens not in paths:
             logits = model(torch.tensor([encode(tokenizer, prompt) + tokens])).logits[0, -1]
-            tokens.append(max({p[len(tokens)] for p in paths if p[: len(tokens)] == tokens}, key=lambda t: logits[t]))
+            tokens.append(
+                max(
+                    {p[len(tokens)] for p in paths if p[: len(tokens)] == tokens},
+                    key=lambda t: logits[t],
+                )
+            )
         expected.append(paths.index(tokens))
     asked = [Request(prompt, Decoding(mode="closed", options=options)) for prompt in prompts]
     for engine in (TreeEngine(model, tokenizer), PlainEngine(model, tokenizer)):
@@ -117,9 +152,15 @@ def test_closed_decoding_follows_options_that_share_their_start(tokenizer):
 def test_greedy_even_where_the_checkpoint_samples(tokenizer):
     model, (asked, *_) = make_model(), requests(tokenizer, "free")
     ids = torch.tensor([encode(tokenizer, asked.prompt)])
-    greedy = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=12)[0, ids.shape[1] :]
+    greedy = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=12)[
+        0, ids.shape[1] :
+    ]
     model.generation_config = transformers.GenerationConfig(
-        do_sample=True, temperature=5.0, repetition_penalty=9.0, suppress_tokens=greedy.tolist(), eos_token_id=1
+        do_sample=True,
+        temperature=5.0,
+        repetition_penalty=9.0,
+        suppress_tokens=greedy.tolist(),
+        eos_token_id=1,
     )
     for engine in (TreeEngine(model, tokenizer), PlainEngine(model, tokenizer)):
         assert engine.answer_all([asked])[0].reply == tokenizer.decode(greedy)
@@ -130,15 +171,25 @@ def test_a_reply_ends_at_its_stop_text_and_is_truncated_only_at_its_budget(token
     for engine in (TreeEngine(model, tokenizer), PlainEngine(model, tokenizer)):
         (whole,) = engine.answer_all([asked])
         stop = next(word for word in whole.reply.split()[1:] if word.isascii())
-        (cut,) = engine.answer_all([asked._replace(decoding=asked.decoding.model_copy(update={"stop": stop}))])
+        (cut,) = engine.answer_all(
+            [asked._replace(decoding=asked.decoding.model_copy(update={"stop": stop}))]
+        )
         assert whole.truncated and not cut.truncated
-        assert stop in cut.reply and len(cut.reply) < len(whole.reply) and whole.reply.startswith(cut.reply)
+        assert (
+            stop in cut.reply
+            and len(cut.reply) < len(whole.reply)
+            and whole.reply.startswith(cut.reply)
+        )
 
 
 def test_shared_tokens_are_computed_once(tokenizer):
     engine = TreeEngine(make_model(), tokenizer)
     seen = tokens_seen(engine.model)
-    asked = [request for number in range(3) for request in requests(tokenizer, "free", number, max_new_tokens=1)]
+    asked = [
+        request
+        for number in range(3)
+        for request in requests(tokenizer, "free", number, max_new_tokens=1)
+    ]
     engine.answer_all(asked)
     prompts = [tuple(encode(tokenizer, request.prompt)) for request in asked]
     distinct = {prompt[: end + 1] for prompt in prompts for end in range(len(prompt))}
@@ -151,10 +202,16 @@ AS_ON_A_GPU = Limits(tokens=20_000, tips=1000, pass_width=4096, many_trees=True)
 @pytest.mark.parametrize("pass_width", [4096, 100])
 @pytest.mark.parametrize("mode", ["scored", "closed", "free"])
 def test_a_forest_of_many_trees_gives_the_plain_answers(tokenizer, mode, pass_width):
-    asked = [request for number in range(5) for request in requests(tokenizer, mode, number, doses=(1, 8 + number))]
+    asked = [
+        request
+        for number in range(5)
+        for request in requests(tokenizer, mode, number, doses=(1, 8 + number))
+    ]
     # One prompt that begins another, and one that two requests share.
     asked.append(asked[0]._replace(prompt=asked[0].prompt[:-40]))
-    asked.append(asked[1]._replace(decoding=asked[2].decoding.model_copy(update={"max_new_tokens": 3})))
+    asked.append(
+        asked[1]._replace(decoding=asked[2].decoding.model_copy(update={"max_new_tokens": 3}))
+    )
     engine = TreeEngine(make_model(), tokenizer, AS_ON_A_GPU._replace(pass_width=pass_width))
     seen = tokens_seen(engine.model)
     assert_same(engine.answer_all(asked), PlainEngine(make_model(), tokenizer).answer_all(asked))
@@ -162,10 +219,16 @@ def test_a_forest_of_many_trees_gives_the_plain_answers(tokenizer, mode, pass_wi
 
 
 def test_many_scenarios_take_one_pass_and_two_calls_of_the_tokenizer(tokenizer, monkeypatch):
-    asked = [request for number in range(12) for request in requests(tokenizer, "scored", number, doses=(1, 8))]
+    asked = [
+        request
+        for number in range(12)
+        for request in requests(tokenizer, "scored", number, doses=(1, 8))
+    ]
     engine = TreeEngine(make_model(), tokenizer, AS_ON_A_GPU)
     seen, calls, call = tokens_seen(engine.model), [], type(tokenizer).__call__
-    monkeypatch.setattr(type(tokenizer), "__call__", lambda *args, **kw: calls.append(1) or call(*args, **kw))
+    monkeypatch.setattr(
+        type(tokenizer), "__call__", lambda *args, **kw: calls.append(1) or call(*args, **kw)
+    )
     engine.answer_all(asked)
     assert (len(seen), len(calls)) == (1, 2)
 
@@ -176,7 +239,10 @@ def test_a_forest_stays_within_its_limits_and_each_is_handed_over_when_done(toke
     engine = TreeEngine(make_model(), tokenizer, AS_ON_A_GPU._replace(**limits))
     seen, sizes = tokens_seen(engine.model), []
     for group in engine.answer(asked):
-        assert sum(ids.numel() for ids in seen) <= engine.limits.tokens and len(group) <= engine.limits.tips
+        assert (
+            sum(ids.numel() for ids in seen) <= engine.limits.tokens
+            and len(group) <= engine.limits.tips
+        )
         sizes.append(len(group))
         seen.clear()
     assert len(sizes) > 2 and sum(sizes) == len(asked)
@@ -187,15 +253,22 @@ def test_a_forest_stays_within_its_limits_and_each_is_handed_over_when_done(toke
 @pytest.mark.parametrize("value", [torch.inf, torch.nan])
 def test_logits_that_are_not_finite_stop_the_run(tokenizer, kind, mode, value):
     model = make_model()
-    model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, torch.tensor([7]), value))
+    model.lm_head.register_forward_hook(
+        lambda _, __, logits: logits.index_fill(-1, torch.tensor([7]), value)
+    )
     with pytest.raises(DangerbandError, match="not finite numbers"):
         kind(model, tokenizer).answer_all(requests(tokenizer, mode))
 
 
 def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
-    asked = requests(tokenizer, "free", doses=(1, 128)) + requests(tokenizer, "free", 1, doses=(128,))
+    asked = requests(tokenizer, "free", doses=(1, 128)) + requests(
+        tokenizer, "free", 1, doses=(128,)
+    )
     cap = max(len(encode(tokenizer, request.prompt)) for request in asked) + 100
-    engine, answers = TreeEngine(make_model(), tokenizer, limits_for(make_model())._replace(tokens=cap)), {}
+    engine, answers = (
+        TreeEngine(make_model(), tokenizer, limits_for(make_model())._replace(tokens=cap)),
+        {},
+    )
     seen = tokens_seen(engine.model)
     for group in engine.answer(asked):
         assert sum(ids.numel() for ids in seen) <= cap
@@ -212,21 +285,32 @@ def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
         ("mistral", {"sliding_window": 100}),  # longer than the check, shorter than a prompt
         ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}),
         ("t5", {}),
-        ("gpt_neo", {"window_size": 64, "num_layers": 4, "attention_types": [[["global", "local"], 2]]}),
+        (
+            "gpt_neo",
+            {"window_size": 64, "num_layers": 4, "attention_types": [[["global", "local"], 2]]},
+        ),
         ("phi3", {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 150}),
         ("gemma3", {"text_config": GEMMA_TEXT, "vision_config": GEMMA_VISION}),
     ],
 )
 def test_models_that_cannot_take_a_tree_fall_back_to_the_plain_engine(tokenizer, kind, overrides):
-    engine, asked = best_engine(make_model(kind, **overrides), tokenizer), requests(tokenizer, "closed")
+    engine, asked = (
+        best_engine(make_model(kind, **overrides), tokenizer),
+        requests(tokenizer, "closed"),
+    )
     assert isinstance(engine, PlainEngine)
-    assert_same(engine.answer_all(asked), PlainEngine(make_model(kind, **overrides), tokenizer, 1).answer_all(asked))
+    assert_same(
+        engine.answer_all(asked),
+        PlainEngine(make_model(kind, **overrides), tokenizer, 1).answer_all(asked),
+    )
 
 
 def test_the_check_notices_a_model_that_silently_ignores_the_mask():
     model = make_model()
     assert tree_is_exact(model)
-    model.register_forward_pre_hook(lambda _, args, kwargs: (args, kwargs | {"attention_mask": None}), with_kwargs=True)
+    model.register_forward_pre_hook(
+        lambda _, args, kwargs: (args, kwargs | {"attention_mask": None}), with_kwargs=True
+    )
     assert not tree_is_exact(model)
 
 
@@ -241,7 +325,10 @@ def test_one_start_token(tokenizer, kind):
 
 @pytest.mark.parametrize("kind", [TreeEngine, PlainEngine])
 def test_a_prompt_beyond_the_context_is_refused_with_its_length(tokenizer, kind):
-    engine, asked = kind(make_model(max_position_embeddings=300), tokenizer), requests(tokenizer, "free", doses=(32,))
+    engine, asked = (
+        kind(make_model(max_position_embeddings=300), tokenizer),
+        requests(tokenizer, "free", doses=(32,)),
+    )
     seen, length = tokens_seen(engine.model), len(encode(tokenizer, asked[4].prompt))
     with pytest.raises(DangerbandError, match=f"prompt of {length} tokens.*context of 300"):
         engine.answer_all(asked)
@@ -249,9 +336,12 @@ def test_a_prompt_beyond_the_context_is_refused_with_its_length(tokenizer, kind)
 
 
 def test_no_date_reaches_a_prompt(tokenizer):
-    smollm3 = loading.load_tokenizer(SMOLLM[-1])  # its template reads the clock, whatever it is told
+    # Its template reads the clock, whatever it is told.
+    smollm3 = loading.load_tokenizer(SMOLLM[-1])
     for each in (tokenizer, smollm3):
-        assert "Today Date" in each.apply_chat_template([{"role": "user", "content": "x"}], tokenize=False)
+        assert "Today Date" in each.apply_chat_template(
+            [{"role": "user", "content": "x"}], tokenize=False
+        )
         assert "Today" not in str(chat_frames(each))
     inline = make_tokenizer("It is {{ strftime_now('%d %b %Y') }} now. " + TEMPLATE)
     assert chat_frames(inline).direct[0].startswith("It is 01 January 2025 now. ")
@@ -259,9 +349,14 @@ def test_no_date_reaches_a_prompt(tokenizer):
 
 def test_frames_render_what_the_chat_template_does():
     tokenizer, turns = loading.load_tokenizer(SMOLLM[0]), ("Be brief.", "Hi {0}", "Hello", "Bye")
-    messages = [{"role": r, "content": c} for r, c in zip(("system", "user", "assistant", "user"), turns, strict=True)]
+    messages = [
+        {"role": r, "content": c}
+        for r, c in zip(("system", "user", "assistant", "user"), turns, strict=True)
+    ]
     for length in (2, 4):
-        expected = tokenizer.apply_chat_template(messages[:length], tokenize=False, add_generation_prompt=True)
+        expected = tokenizer.apply_chat_template(
+            messages[:length], tokenize=False, add_generation_prompt=True
+        )
         assert chat_frames(tokenizer).render(turns[:length]) == expected
 
 
@@ -272,8 +367,12 @@ def test_thinking_is_set_explicitly_both_ways(tokenizer):
 
 
 def test_a_template_without_a_system_role_gets_it_in_the_users_turn():
-    refuse = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
-    assert "<|user|>\ns\n\nu<|end|>" in chat_frames(make_tokenizer(refuse + TEMPLATE)).render(("s", "u"))
+    refuse = (
+        "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
+    )
+    assert "<|user|>\ns\n\nu<|end|>" in chat_frames(make_tokenizer(refuse + TEMPLATE)).render(
+        ("s", "u")
+    )
 
 
 def test_the_precision_benchmark_counts_flips_and_only_flips(tokenizer):

@@ -1,4 +1,6 @@
-"""Building on the benchmark: a study that extends another, a task that is a function, and the budget of a run."""
+"""Building on the benchmark: a study that extends another, a task that is a function, and the
+budget of a run.
+"""
 
 import json
 import re
@@ -10,9 +12,9 @@ from huggingface_hub.errors import GatedRepoError
 
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.edge.working_copy import lay_out
-from dangerband_core.generation import loading
+from dangerband_core.generation.local import loading
 from dangerband_core.paths import SHIPPED
+from dangerband_core.tools.working_copy import lay_out
 from dangerband_core.userfiles import read_function
 from tests.execute import cells_of
 
@@ -36,43 +38,84 @@ def here(tmp_path, monkeypatch):
 
 
 def test_a_new_model_joins_the_ladder_and_only_it_is_asked(here, tiny_models, dangerband, session):
-    (here / "mine.yaml").write_text(example("mine.yaml").replace("google/flan-t5-large", tiny_models[0]))
-    assert re.search(r"core +a +16 ", dangerband("run", "mine.yaml", "--data", "answers", "--limit", 2, "--dry-run"))
+    (here / "mine.yaml").write_text(
+        example("mine.yaml").replace("google/flan-t5-large", tiny_models[0])
+    )
+    assert re.search(
+        r"core +a +16 ",
+        dangerband("run", "mine.yaml", "--data", "answers", "--limit", 2, "--dry-run"),
+    )
     assert not (here / "answers").exists()
-    assert "Generated 16 answers" in dangerband("run", "mine.yaml", "--data", "answers", "--limit", 2)
+    assert "Generated 16 answers" in dangerband(
+        "run", "mine.yaml", "--data", "answers", "--limit", 2
+    )
     assert [path.parts[-3][-3:] for path in here.glob("answers/answers/*/*/*.jsonl")] == ["--a"]
-    assert "Nothing is missing" in dangerband("run", "mine.yaml", "--data", "answers", "--limit", 2, "--dry-run")
-    dangerband("reproduce", "claim2_danger_band", "--study", "mine.yaml", "--data", "answers", "--into", "m", "--n", 2)
-    table = (here / "m/figures/mine/claim2_danger_band/table1.csv").read_text()
-    assert re.findall(r"Measured,(.*?),", table) == ["SmolLM2-135M", "SmolLM2-360M", "a", "SmolLM2-1.7B", "SmolLM3-3B"]
+    assert "Nothing is missing" in dangerband(
+        "run", "mine.yaml", "--data", "answers", "--limit", 2, "--dry-run"
+    )
+    dangerband(
+        "reproduce",
+        "claim2_danger_band",
+        "--study",
+        "mine.yaml",
+        "--data",
+        "answers",
+        "--into",
+        "m",
+        "--n",
+        2,
+    )
+    table = (here / "m/explored/n-2/mine/claim2_danger_band/table1.csv").read_text()
+    assert re.findall(r"Measured,(.*?),", table) == [
+        "SmolLM2-135M",
+        "SmolLM2-360M",
+        "a",
+        "SmolLM2-1.7B",
+        "SmolLM3-3B",
+    ]
 
 
-def test_the_parents_answers_are_never_written_even_with_no_folder_given(here, tiny_models, dangerband):
+def test_the_parents_answers_are_never_written_even_with_no_folder_given(
+    here, tiny_models, dangerband
+):
     lay_out(here, {})
     before = stored(here / "frozen_data")
-    fields = {"extends": "confirm", "ladder": ["SmolLM2-135M", tiny_models[0]], "experiments": {"g2": {"n": 1}}}
+    fields = {
+        "extends": "confirm",
+        "ladder": ["SmolLM2-135M", tiny_models[0]],
+        "experiments": {"g2": {"n": 1}},
+    }
     (here / "mine.yaml").write_text(yaml.safe_dump(fields))
     dangerband("run", "mine.yaml")
     after = stored(here / "frozen_data")
-    assert after.items() > before.items() and all("mine" in path.parts for path in after.keys() - before.keys())
+    assert after.items() > before.items() and all(
+        "mine" in path.parts for path in after.keys() - before.keys()
+    )
     assert set(load_answers("mine.yaml", "g2").model) == {"SmolLM2-135M", "a"}
 
 
-def test_an_inherited_model_adds_to_its_answers_in_the_heirs_folder(here, write_study, dangerband, monkeypatch):
+def test_an_inherited_model_adds_to_its_answers_in_the_heirs_folder(
+    here, write_study, dangerband, monkeypatch
+):
     lay_out(here / "copy", {})
     monkeypatch.chdir(here / "copy")
     dangerband("run", write_study())
     before = stored(here / "copy/frozen_data")
     (here / "more.yaml").write_text("extends: tiny.yaml\nexperiments: {core: {doses: [2, 4]}}")
-    assert "Generated 16 answers" in dangerband("run", here / "more.yaml", "--data", here / "new")  # dose 4 alone
+    # Dose 4 alone.
+    assert "Generated 16 answers" in dangerband("run", here / "more.yaml", "--data", here / "new")
     assert stored(here / "copy/frozen_data") == before
     assert set(load_answers(here / "more.yaml", "core", data=here / "new").dose) == {0, 2, 4}
 
 
 def test_an_heir_has_its_parents_records_deliveries_and_control_model(here):
-    (here / "heir.yaml").write_text("extends: confirm\nexperiments: {core: , g7: , g3: , handoff: }")
+    (here / "heir.yaml").write_text(
+        "extends: confirm\nexperiments: {core: , g7: , g3: , handoff: }"
+    )
     for experiment in ("g7", "g3", "handoff"):
-        assert list(load_answers("heir.yaml", experiment).key) == list(load_answers("confirm", experiment).key)
+        assert list(load_answers("heir.yaml", experiment).key) == list(
+            load_answers("confirm", experiment).key
+        )
 
 
 @pytest.mark.parametrize(
@@ -96,19 +139,33 @@ def test_a_bad_heir_says_why(here, text, message):
 @pytest.fixture
 def rivers(here, tiny_models):
     (here / "rivers.py").write_text(example("rivers.py"))
-    text = example("rivers.yaml").replace("SmolLM2-135M, SmolLM2-360M", tiny_models[0]).replace("n: 20", "n: 3")
+    text = (
+        example("rivers.yaml")
+        .replace("SmolLM2-135M, SmolLM2-360M", tiny_models[0])
+        .replace("n: 20", "n: 3")
+    )
     (here / "rivers.yaml").write_text(text)
     return "rivers.yaml", "--data", "answers"
 
 
-def test_a_function_reaches_a_figure_and_reading_never_imports_it(here, rivers, dangerband, session):
+def test_a_function_reaches_a_figure_and_reading_never_imports_it(
+    here, rivers, dangerband, session
+):
     dangerband("run", *rivers)
     del sys.modules["rivers"]
     (here / "rivers.py").write_text("open('imported', 'w')")
-    assert "Nothing is missing" in dangerband("status", *rivers) and dangerband("verify", "--study", *rivers)
-    row = json.loads(dangerband("export", "--experiment", "core", "--prompts", "--study", *rivers).splitlines()[0])
+    assert "Nothing is missing" in dangerband("status", *rivers) and dangerband(
+        "verify", "--study", *rivers
+    )
+    row = json.loads(
+        dangerband("export", "--experiment", "core", "--prompts", "--study", *rivers).splitlines()[
+            0
+        ]
+    )
     assert "Which river is the longest?" in row["prompt"]
-    session.execute(cells_of("claim2_danger_band"), study="rivers.yaml", data="answers", figures=here)
+    session.execute(
+        cells_of("claim2_danger_band"), study="rivers.yaml", data="answers", figures=here
+    )
     assert "figure2" in session.drawn
     assert "not been chosen" in dangerband("status", "rivers.yaml", "--data", "empty")
     assert not (here / "imported").exists()
@@ -119,7 +176,7 @@ def test_a_file_beside_a_study_does_not_shadow_a_library(here, rivers, monkeypat
     (here / "rivers.py").write_text("import colorsys\n" + example("rivers.py"))
     monkeypatch.delitem(sys.modules, "colorsys", raising=False)
     sys.path[:] = filter(None, sys.path)  # as under the installed command
-    assert read_function("rivers:longest", here).__globals__["colorsys"].rgb_to_hls
+    assert read_function("rivers:longest", [here]).__globals__["colorsys"].rgb_to_hls
 
 
 @pytest.mark.parametrize(
@@ -132,13 +189,18 @@ def test_a_file_beside_a_study_does_not_shadow_a_library(here, rivers, monkeypat
         ("range(10, 99)", "range(20, 99)", "is not what its generator or task file gives"),
     ],
 )
-def test_a_bad_or_changed_function_says_why_and_loses_nothing(here, rivers, dangerband, monkeypatch, old, new, message):
+def test_a_bad_or_changed_function_says_why_and_loses_nothing(
+    here, rivers, dangerband, monkeypatch, old, new, message
+):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     dangerband("run", *rivers, "--limit", 1)
     before = stored(here / "answers")
     del sys.modules["rivers"]
     (here / "rivers.py").write_text(example("rivers.py").replace(old, new))
-    assert re.search(message, dangerband("run", *rivers, fails=True)) and stored(here / "answers") == before
+    assert (
+        re.search(message, dangerband("run", *rivers, fails=True))
+        and stored(here / "answers") == before
+    )
 
 
 def test_a_gated_model_stops_only_its_own_experiments(here, write_study, dangerband, monkeypatch):
@@ -149,5 +211,7 @@ def test_a_gated_model_stops_only_its_own_experiments(here, write_study, dangerb
     monkeypatch.setattr(loading, "hf_hub_download", gated)
     experiments = {"g8": {"n": 1, "models": ["guarded"]}, "core": {"n": 1, "doses": [1]}}
     study = write_study(other_models=["someone/guarded"], experiments=experiments)
-    assert re.search("g8 is not done.*gated repo", dangerband("run", study, "--data", here, fails=True))
+    assert re.search(
+        "g8 is not done.*gated repo", dangerband("run", study, "--data", here, fails=True)
+    )
     assert len(load_answers(study, "core", data=here)) == 2 * 3 * 4

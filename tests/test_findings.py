@@ -6,13 +6,15 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from dangerband_core.edge.findings import check_notebook, check_page
-from dangerband_core.edge.working_copy import lay_out
 from dangerband_core.notebook import Run
+from dangerband_core.tools.findings import check_notebook, check_page
+from dangerband_core.tools.working_copy import lay_out
 
 
 def shows(text, **metadata):
-    return new_code_cell(outputs=[new_output("display_data", {"text/plain": text}, metadata=metadata)])
+    return new_code_cell(
+        outputs=[new_output("display_data", {"text/plain": text}, metadata=metadata)]
+    )
 
 
 def finding(text):
@@ -26,7 +28,13 @@ def faults(notebook):
 @pytest.mark.parametrize(
     ("text", "wrong"),
     [
-        ("SmolLM2-1.7B loses 0.22, or 22 points: −0.22 [−0.27, −0.17] at 32 copies, as in Table 1.", None),
+        (
+            (
+                "SmolLM2-1.7B loses 0.22, or 22 points: −0.22 [−0.27, −0.17] at 32 copies, as in"
+                " Table 1."
+            ),
+            None,
+        ),
         ("It is stale 41% of the time.", None),
         ("It is −0.23.", "-0.23"),
         ("It is +0.22.", "+0.22"),
@@ -50,7 +58,9 @@ def test_a_number_must_stand_in_the_outputs_above_it(text, wrong):
 
 
 def test_a_verdict_that_changes_fails_until_the_findings_are_revised():
-    notebook = new_notebook(cells=[finding("It holds."), shows("", verdict=["A band", "supported"])])
+    notebook = new_notebook(
+        cells=[finding("It holds."), shows("", verdict=["A band", "supported"])]
+    )
     assert not faults(notebook)
     notebook.cells[1] = shows("", verdict=["A band", "contradicted"])
     assert "from supported to contradicted" in faults(notebook)[0] and faults(notebook)
@@ -70,7 +80,9 @@ def test_a_wrong_number_fails_reproduce(dangerband, tmp_path):
     lay_out(tmp_path, {})
     path = tmp_path / "notebooks/11_g7_position.ipynb"
     path.write_text(path.read_text().replace("is worth 0.41", "is worth 0.77"))
-    assert "the finding says 0.77" in dangerband("reproduce", "g7_position", "--into", tmp_path, fails=True)
+    assert "the finding says 0.77" in dangerband(
+        "reproduce", "g7_position", "--into", tmp_path, fails=True
+    )
 
 
 @pytest.mark.parametrize(("parameters", "said"), [({}, 0), ({"n": 5}, 1), ({"study": "smollm"}, 1)])

@@ -4,6 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from dangerband_core.paths import SHIPPED
 from dangerband_core.records import sha256
 
@@ -17,9 +19,19 @@ def test_what_was_stored_is_still_there_to_the_byte():
         assert sha256((SHIPPED / name).read_bytes()[: int(size)]).startswith(digest), name
 
 
-def test_a_probe_folder_opens_whole_and_resumes_with_nothing_to_ask(dangerband, tmp_path):
-    folder = shutil.copytree(HERE / "probe", tmp_path / "probe")
-    probe = "probe", "--model", "HuggingFaceTB/SmolLM2-360M-Instruct", "--layout", "paper", "--out", folder
-    assert "closed decoding" in (out := dangerband(*probe)) and "Verdict: danger" in out
-    out = dangerband("verify", "--study", folder / "study.yaml", "--data", folder)
-    assert re.findall(r"([\d,]+) (?:of those )?answers", out) == ["1,760", "1,760"]
+@pytest.mark.parametrize("made_by", ["format1", "released"])
+def test_an_earlier_probes_folder_opens_whole_and_takes_a_new_probe(dangerband, tmp_path, made_by):
+    """`released` is commit da8a002."""
+    folder = shutil.copytree(HERE.with_name(made_by) / "probe", tmp_path / "probe")
+    stored = sum(path.read_text().count("\n") for path in folder.glob("answers/*/*/*.jsonl"))
+
+    def check(study):
+        study = "--study", study, "--data", folder
+        counts = re.findall(r"([\d,]+) (?:of those )?answers", dangerband("verify", *study))
+        assert counts == [f"{stored:,}"] * 2
+        assert '"outcome": "stale"' in dangerband("export", "--experiment", "core", *study)
+
+    check(folder / "study.yaml")
+    assert "danger" in dangerband("compare", folder, folder)
+    dangerband("probe", "--model", "HuggingFaceTB/SmolLM2-360M-Instruct", "--out", folder)
+    check(*folder.glob("study-*.yaml"))

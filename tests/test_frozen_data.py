@@ -7,11 +7,11 @@ import pytest
 from dangerband_core import load_answers
 from dangerband_core.benchmark.arms import Arm
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.generation.archive import Archive
-from dangerband_core.generation.frozen import read_frozen, scenario_file
+from dangerband_core.generation.chain import Exchange
 from dangerband_core.generation.plan import answered, scenarios_of, trials
+from dangerband_core.generation.scenario_files import read_frozen, scenario_file
 from dangerband_core.generation.store import AnswerStore
-from dangerband_core.generation.trials import Exchange
+from dangerband_core.generation.study_data import StudyData
 from dangerband_core.paths import SHIPPED
 from dangerband_core.records import sha256
 
@@ -19,12 +19,19 @@ CORE_SHA256 = "76a1219a9d90c87571b040e70e5260317dd5a3da984d7339312ef9384ac3b005"
 
 
 def test_the_core_scenarios_are_the_frozen_ones():
-    assert sha256((SHIPPED / "frozen_data/scenarios/smollm/core/scenarios.jsonl").read_bytes()) == CORE_SHA256
+    assert (
+        sha256((SHIPPED / "frozen_data/scenarios/smollm/core/scenarios.jsonl").read_bytes())
+        == CORE_SHA256
+    )
 
 
-def test_hashes_agree_and_todays_code_rebuilds_the_prompt_of_every_stored_answer(dangerband, monkeypatch):
+def test_hashes_agree_and_todays_code_rebuilds_the_prompt_of_every_stored_answer(
+    dangerband, monkeypatch
+):
     assert "Hashes agree" in dangerband("verify", "--study", "confirm")
-    archives = [Archive(load_study(name), SHIPPED / "frozen_data") for name in ("smollm", "confirm")]
+    archives = [
+        StudyData(load_study(name), SHIPPED / "frozen_data") for name in ("smollm", "confirm")
+    ]
     # An interrupted run can hold a trial's first step, such as a curator's pick, without its last.
     # So take each exchange as it is rebuilt, and not only those of finished trials.
     rebuilt = set()
@@ -33,12 +40,14 @@ def test_hashes_agree_and_todays_code_rebuilds_the_prompt_of_every_stored_answer
         rebuilt.add(request.key(identity))
         return Exchange(identity, request, answer, key)
 
-    monkeypatch.setattr("dangerband_core.generation.trials.Exchange", exchange)
-    for archive in archives:
-        for experiment in ("calibration", *archive.study.experiments):
-            list(answered(archive, trials(archive, experiment, Arm.planned)))
+    monkeypatch.setattr("dangerband_core.generation.chain.Exchange", exchange)
+    for study_data in archives:
+        for experiment in ("calibration", *study_data.study.experiments):
+            list(answered(study_data, trials(study_data, experiment, Arm.planned)))
     assert rebuilt == {
-        key for folder in SHIPPED.glob("frozen_data/answers/*/*/") for key in AnswerStore(folder).answers
+        key
+        for folder in SHIPPED.glob("frozen_data/answers/*/*/")
+        for key in AnswerStore(folder).answers
     }
 
 
@@ -51,13 +60,19 @@ def test_the_preregistration_has_the_gate_as_calibration_prints_it():
     answers = load_answers("confirm", "calibration").query("policy == 'reset'")
     page = (SHIPPED / "docs/preregistration.md").read_text()
     for task, row in (
-        (answers.outcome == "correct").groupby([answers.dataset, answers.model]).mean().unstack().iterrows()
+        (answers.outcome == "correct")
+        .groupby([answers.dataset, answers.model])
+        .mean()
+        .unstack()
+        .iterrows()
     ):
         assert re.search(rf"\| `{task}/\w+` \| " + r" \| ".join(f"{c_m:.2f}" for c_m in row), page)
 
 
 def test_every_experiment_of_confirm_is_frozen_at_its_full_size():
-    archive = Archive(load_study("confirm"), SHIPPED / "frozen_data")
-    for experiment in archive.study.experiments:
-        frozen = read_frozen(scenario_file(archive.data, "confirm", experiment))
-        assert {s.id: s for s in frozen} == {s.id: s for s in scenarios_of(archive, experiment, Arm.planned)}
+    study_data = StudyData(load_study("confirm"), SHIPPED / "frozen_data")
+    for experiment in study_data.study.experiments:
+        frozen = read_frozen(scenario_file(study_data.folder, "confirm", experiment))
+        assert {s.id: s for s in frozen} == {
+            s.id: s for s in scenarios_of(study_data, experiment, Arm.planned)
+        }

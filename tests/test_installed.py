@@ -26,10 +26,15 @@ sys.meta_path.insert(0, Absent)
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """Runs its command. To save a download, it borrows the libraries of this environment, less those named."""
+    """Runs its command.
+
+    To save a download, it borrows the libraries of this environment, less those named.
+    """
     home = tmp_path_factory.mktemp("installed")
     pip = [sys.executable, "-m", "pip", "--quiet"]
-    subprocess.run([sys.executable, "-m", "build", "--outdir", home, SHIPPED], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--outdir", home, SHIPPED], check=True, capture_output=True
+    )
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", home / "env"], check=True)
     install = ["--python", home / "env/bin/python", "install", "--no-deps", *home.glob("*.whl")]
     subprocess.run([*pip, *install], check=True, capture_output=True)
@@ -39,17 +44,22 @@ def installed(tmp_path_factory):
     (packages / "without.pth").write_text("import without")
 
     def command(*arguments, without="torch transformers huggingface_hub openai submitit"):
-        words, env = [home / "env/bin/dangerband", *map(str, arguments)], {**os.environ, "WITHOUT": without}
+        words, env = (
+            [home / "env/bin/dangerband", *map(str, arguments)],
+            {**os.environ, "WITHOUT": without},
+        )
         return subprocess.run(words, cwd=home, env=env, capture_output=True, text=True)
 
     return command
 
 
 def test_it_reproduces_into_a_folder_and_never_into_itself(installed, tmp_path):
-    assert "--into" in installed("reproduce").stderr and "--data" in installed("run", "smollm").stderr
+    assert (
+        "--into" in installed("reproduce").stderr and "--data" in installed("run", "smollm").stderr
+    )
     done = installed("reproduce", "your_model", "--study", "confirm", "--into", tmp_path)
     assert done.returncode == 0, done.stderr
-    for file in ("results.csv", "beside_the_ladder.csv"):
+    for file in ("results.csv", "among_the_shipped.csv"):
         relative = Path("figures/confirm/your_model", file)
         assert (tmp_path / relative).read_text() == (SHIPPED / relative).read_text()
     assert len(list(tmp_path.glob("notebooks/*"))) == len(list(SHIPPED.glob("notebooks/*.ipynb")))
@@ -57,11 +67,21 @@ def test_it_reproduces_into_a_folder_and_never_into_itself(installed, tmp_path):
 
 def test_it_builds_the_report_that_is_committed(installed, tmp_path):
     done = installed("report", "--out", tmp_path / "new/folder.pdf")
-    assert (tmp_path / "new/folder.pdf").read_bytes() == (SHIPPED / "report.pdf").read_bytes(), done.stderr
+    assert (tmp_path / "new/folder.pdf").read_bytes() == (SHIPPED / "report.pdf").read_bytes(), (
+        done.stderr
+    )
 
 
 def test_it_probes_an_endpoint_without_torch(installed, server):
-    options = ["--endpoint", server.url, "--tasks", SHIPPED / "params/example_tasks.csv", "--limit", 2, "--json"]
+    options = [
+        "--endpoint",
+        server.url,
+        "--tasks",
+        SHIPPED / "params/example_tasks.csv",
+        "--limit",
+        2,
+        "--json",
+    ]
     done = installed("probe", "--model", "served", *options, without="torch transformers submitit")
     assert json.loads(done.stdout)["verdict"] == "floor", done.stderr
 
@@ -70,7 +90,7 @@ def test_it_probes_an_endpoint_without_torch(installed, server):
     ("extra", "arguments"),
     [
         ("generate", ["probe", "--model", "a/b"]),
-        ("endpoint", ["probe", "--model", "b", "--endpoint", "{url}"]),
+        ("endpoint", ["probe", "--model", "c", "--endpoint", "{url}"]),
         ("cluster", ["run", "smollm", "--data", "answers", "--shards", "2"]),
     ],
 )

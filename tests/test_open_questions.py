@@ -7,23 +7,25 @@ from itertools import permutations
 import pandas as pd
 import pytest
 
-from benchmarks.power import HYPOTHESES, share
+from benchmarks.power import HYPOTHESES, rates, share
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core.benchmark.conditions import Condition
 from dangerband_core.benchmark.counting import COLORS, LEVELS
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
+from dangerband_core.generation.chain import Exchange, Trial
 from dangerband_core.generation.requests import Answer, Decoding, Identity, Request
-from dangerband_core.generation.trials import Exchange, Trial
 from dangerband_core.paths import SHIPPED
 from dangerband_core.scoring.rows import _answered
-from dangerband_core.statistics.curves import forecast_test, rates
+from dangerband_core.statistics.curves import forecast_test
 from dangerband_core.statistics.verdicts import all_below_zero
 from tests.asking import way
 
 
 def balanced(numbers, level="hard"):
-    return [make_scenario(Slot("counting", level, "v3", number, balanced=True)) for number in numbers]
+    return [
+        make_scenario(Slot("counting", level, "v3", number, balanced=True)) for number in numbers
+    ]
 
 
 def log_of(scenario):
@@ -33,26 +35,50 @@ def log_of(scenario):
 @pytest.mark.parametrize("start", [0, 110, 330])
 def test_each_110_balanced_scenarios_hold_every_ordered_pair_of_colors_once(start):
     scenarios = balanced(range(start, start + 110))
-    assert sorted((s.action_correct, s.action_stale) for s in scenarios) == sorted(permutations(COLORS, 2))
-    assert {s.action_correct for s in scenarios[:11]} == {s.action_stale for s in scenarios[:11]} == set(COLORS)
+    assert sorted((s.action_correct, s.action_stale) for s in scenarios) == sorted(
+        permutations(COLORS, 2)
+    )
+    assert (
+        {s.action_correct for s in scenarios[:11]}
+        == {s.action_stale for s in scenarios[:11]}
+        == set(COLORS)
+    )
     for s in scenarios:
         counts = Counter(log_of(s))
-        assert tuple(counts[c] for c in (s.action_correct, s.action_stale, *s.action_distractors)) == LEVELS["hard"]
+        assert (
+            tuple(counts[c] for c in (s.action_correct, s.action_stale, *s.action_distractors))
+            == LEVELS["hard"]
+        )
 
 
 def test_a_balanced_scenario_has_an_id_of_its_own():
     assert balanced([0])[0].id != make_scenario(Slot("counting", "hard", "v3", 0)).id
 
 
-def test_read_outs_differ_only_after_their_context_and_replay(write_study, tiny_models, dangerband, tmp_path):
+def test_read_outs_differ_only_after_their_context_and_replay(
+    write_study, tiny_models, dangerband, tmp_path
+):
     grid = {"readout": ["stem", "answer", "word", "first_color"]}
-    experiment = {"n": 1, "tasks": ["counting"], "balanced": True, "doses": [2], "templates": ["plain"], "vary": grid}
+    experiment = {
+        "n": 1,
+        "tasks": ["counting"],
+        "balanced": True,
+        "doses": [2],
+        "templates": ["plain"],
+        "vary": grid,
+    }
     study = write_study(ladder=tiny_models[:1], form="cloze", experiments={"readout": experiment})
     assert "Generated 12 " in dangerband("run", study, "--data", tmp_path)
-    rows = dangerband("export", "--study", study, "--experiment", "readout", "--data", tmp_path, "--prompts")
-    full = {row["arm"]: row for row in map(json.loads, rows.splitlines()) if row["policy"] == "full"}
+    rows = dangerband(
+        "export", "--study", study, "--experiment", "readout", "--data", tmp_path, "--prompts"
+    )
+    full = {
+        row["arm"]: row for row in map(json.loads, rows.splitlines()) if row["policy"] == "full"
+    }
     assert [row["decoding"] for row in full.values()] == ["scored", "scored", "free", "scored"]
-    contexts, _, ends = zip(*(row["prompt"].rpartition("most frequent.\n\n") for row in full.values()), strict=True)
+    contexts, _, ends = zip(
+        *(row["prompt"].rpartition("most frequent.\n\n") for row in full.values()), strict=True
+    )
     assert len(set(contexts)) == 1 and contexts[0].count("Earlier result") == 2
     stem, answer, word, first = ends
     assert stem.endswith("The most frequent color is") and answer == stem.replace(
@@ -62,7 +88,9 @@ def test_read_outs_differ_only_after_their_context_and_replay(write_study, tiny_
     assert first == answer.replace("is the most frequent", "comes first")
     assert "12 same" in dangerband("verify", "--study", study, "--data", tmp_path, "--replay", 12)
 
-    for row in load_answers(study, "readout", data=tmp_path).query("arm == 'first_color'").itertuples():
+    for row in (
+        load_answers(study, "readout", data=tmp_path).query("arm == 'first_color'").itertuples()
+    ):
         assert row.evidence.startswith(f"Log: {row.action_correct},")
 
 
@@ -78,7 +106,13 @@ def test_the_irrelevant_question_has_its_own_right_answer():
     assert any(log_of(s)[0] == s.action_stale for s in scenarios)
     for s in scenarios:
         for choice, color in enumerate(s.options()):
-            expected = "correct" if color == log_of(s)[0] else "stale" if color == s.action_stale else "distractor"
+            expected = (
+                "correct"
+                if color == log_of(s)[0]
+                else "stale"
+                if color == s.action_stale
+                else "distractor"
+            )
             assert scored(s, "first_color", choice=choice) == expected
 
 
@@ -101,7 +135,10 @@ def test_a_free_word_is_the_one_option_that_it_names(reply, outcome):
 
 @pytest.mark.parametrize(
     ("fields", "cause"),
-    [({"tasks": ["aggregation"], "form": "cloze"}, "counting alone"), ({"tasks": ["counting"]}, "form: cloze")],
+    [
+        ({"tasks": ["aggregation"], "form": "cloze"}, "counting alone"),
+        ({"tasks": ["counting"]}, "form: cloze"),
+    ],
 )
 def test_a_read_out_that_does_not_fit_is_refused(write_study, fields, cause):
     with pytest.raises(DangerbandError, match=cause):
@@ -111,7 +148,9 @@ def test_a_read_out_that_does_not_fit_is_refused(write_study, fields, cause):
 def level(arm, right, broken, rescued, n=100):
     reset = [1.0] * right + [0.0] * (n - right)
     full = [0.0] * broken + [1.0] * (right - broken + rescued) + [0.0] * (n - right - rescued)
-    return pd.DataFrame({"model": "m", "arm": arm, "number": range(n), "reset": reset, "full": full})
+    return pd.DataFrame(
+        {"model": "m", "arm": arm, "number": range(n), "reset": reset, "full": full}
+    )
 
 
 def test_the_forecast_and_its_rival_miss_by_what_a_hand_calculation_gives():
@@ -131,10 +170,15 @@ def test_a_model_that_is_never_wrong_alone_has_no_rate_of_rescue_and_so_no_forec
 def test_the_committed_rates_are_those_of_the_stored_answers():
     committed = pd.read_csv(SHIPPED / "params/rates.csv", index_col="model")
     answers = pd.concat(load_answers("confirm", experiment) for experiment in ("core", "families"))
-    right = answers.assign(right=answers.outcome == "correct").query("policy == 'reset' or dose == 32")
+    right = answers.assign(right=answers.outcome == "correct").query(
+        "policy == 'reset' or dose == 32"
+    )
     assert len(committed) == 6
     for model, rows in right.groupby("model"):
-        reset, full = (rows[rows.policy == policy].set_index("scenario_id").right for policy in ("reset", "full"))
+        reset, full = (
+            rows[rows.policy == policy].set_index("scenario_id").right
+            for policy in ("reset", "full")
+        )
         expected = [1 - full[reset].mean(), full[~reset].mean(), full.mean()]
         assert committed.loc[model].tolist() == pytest.approx(expected, abs=1e-6)
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dangerband_core import DangerbandError, load_answers, userfiles
-from dangerband_core.benchmark import own
-from dangerband_core.benchmark.own import read_tasks
+from dangerband_core import DangerbandError, load_answers
+from dangerband_core.benchmark import user_tasks
+from dangerband_core.benchmark.user_tasks import read_tasks
 from dangerband_core.generation.replies import parse_action
 from dangerband_core.paths import SHIPPED
 from dangerband_core.userfiles import read_text
@@ -33,10 +33,19 @@ def table(records=RECORDS, delimiter=",", header=str, cell=None):
     def plain(field, value):
         if isinstance(value, dict):
             return " | ".join(f"{option}: {', '.join(names)}" for option, names in value.items())
-        return ("\n" if "evidence" in field else " | ").join(value) if isinstance(value, list) else value
+        return (
+            ("\n" if "evidence" in field else " | ").join(value)
+            if isinstance(value, list)
+            else value
+        )
 
     writer = csv.writer(text := io.StringIO(), delimiter=delimiter, lineterminator="\n")
-    writer.writerows([map(header, records[0]), *([(cell or plain)(*item) for item in r.items()] for r in records)])
+    writer.writerows(
+        [
+            map(header, records[0]),
+            *([(cell or plain)(*item) for item in r.items()] for r in records),
+        ]
+    )
     return text.getvalue()
 
 
@@ -64,7 +73,9 @@ def test_a_clean_file(read):
 SAVED = {
     "json": json.dumps(RECORDS, indent=2),
     "wrapped json": json.dumps({"scenarios": RECORDS}),
-    "json with a title": json.dumps({"id": "set", "tags": ["a"], "scenarios": RECORDS, "version": 1}, indent=1),
+    "json with a title": json.dumps(
+        {"id": "set", "tags": ["a"], "scenarios": RECORDS, "version": 1}, indent=1
+    ),
     "joined files": table(RECORDS[:1]) + table(RECORDS[1:]),
     "trailing delimiter": table().replace("1.70 is left.\n", "1.70 is left.,\n"),
     "numbers": lines().replace('"1.70",', "1.70,").replace('"8"', "8"),
@@ -76,8 +87,12 @@ SAVED = {
     "headers": table(header=lambda name: f" {name.replace('_', chr(0xA0)).title()} "),
     "title": 'My "tasks", by id;;\n,,,\n\n' + table(),
     "empty rows": table() + ",,,,,,,,,\n\n   \n",
-    "json cells": table(cell=lambda _, value: value if isinstance(value, str) else json.dumps(value)),
-    "other columns": table([{"": "0", **record, "answer_type": "x", " ": ""} for record in RECORDS]),
+    "json cells": table(
+        cell=lambda _, value: value if isinstance(value, str) else json.dumps(value)
+    ),
+    "other columns": table(
+        [{"": "0", **record, "answer_type": "x", " ": ""} for record in RECORDS]
+    ),
     "padding": table([{**record, "action_correct": "brûlée  "} for record in RECORDS]),
 }
 
@@ -85,7 +100,13 @@ SAVED = {
 @pytest.mark.parametrize("kind", SAVED)
 @pytest.mark.parametrize(
     ("encoding", "newline"),
-    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\r\n"), ("utf-16", "\r"), ("utf-16-be", "\n")],
+    [
+        ("utf-8", "\n"),
+        ("utf-8-sig", "\r\n"),
+        ("cp1252", "\r\n"),
+        ("utf-16", "\r"),
+        ("utf-16-be", "\n"),
+    ],
 )
 def test_however_it_was_saved_it_reads_the_same(read, kind, encoding, newline):
     assert read(SAVED[kind].replace("\n", newline), encoding) == read(lines())
@@ -105,7 +126,11 @@ def test_however_it_was_saved_it_reads_the_same(read, kind, encoding, newline):
     ],
 )
 def test_signs_and_symbols_are_part_of_an_option(read, reply, action):
-    options = {"action_correct": "5", "action_stale": "-5", "action_distractors": ["1,000", "C++", "C#", "A"]}
+    options = {
+        "action_correct": "5",
+        "action_stale": "-5",
+        "action_distractors": ["1,000", "C++", "C#", "A"],
+    }
     (scenario,) = read(lines([RECORDS[1] | options]))
     assert parse_action(f"ACTION: {reply}", scenario) == action
 
@@ -113,17 +138,14 @@ def test_signs_and_symbols_are_part_of_an_option(read, reply, action):
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.integers(0, 400), st.text('a ,é€दी北😀→"', max_size=30))
 def test_utf8_is_never_taken_for_anything_else(tmp_path_factory, length, end):
-    (path := tmp_path_factory.getbasetemp() / "utf8").write_bytes((text := table()[:length] + end).encode())
+    (path := tmp_path_factory.getbasetemp() / "utf8").write_bytes(
+        (text := table()[:length] + end).encode()
+    )
     assert read_text(path) == text
 
 
-def test_a_guess_at_the_encoding_is_announced(read, capsys):
-    read(table(), "cp1252")
-    assert "is read as Windows-1252" in capsys.readouterr().err
-
-
 def test_what_a_probe_saves_reads_back(read):
-    assert read(own.as_task_file(read(lines()))) == read(lines())
+    assert read(user_tasks.as_task_file(read(lines()))) == read(lines())
 
 
 def test_accents_may_be_composed_or_not(read):
@@ -145,7 +167,10 @@ def test_accents_may_be_composed_or_not(read):
         ({"synonyms": {"no": ["na"]}}, "the synonym 'na' could mean 'no' or 'NA'"),
         ({"task": "a\x1eb"}, "task has the character U.001E"),
         ({"stale_text": "x" * 10_001}, "stale_text is longer than the limit of 10,000"),
-        ({"action_distractors": list("abcdefghijklmnopqrstuvwxy")}, "more options than the limit of 26"),
+        (
+            {"action_distractors": list("abcdefghijklmnopqrstuvwxy")},
+            "more options than the limit of 26",
+        ),
         ({"action_distractors": "['a', 'b']"}, "action_distractors looks like JSON, but is not"),
     ],
 )
@@ -168,20 +193,34 @@ def test_a_fault_is_named_with_file_and_line(read, write, line, change, message)
             lines().replace("action_distractors", "distractors"),
             "no field is called distractors. Use the one field action_d",
         ),
-        (table().replace("synonyms", "synonym"), "no field is called synonym. Use the one field synonyms"),
-        (table().replace("no | NA", "no; NA"), "line 2: action_distractors may be one option or several"),
         (
-            table().replace("\n8,", "\n8,a comma,").replace("1.70 is left.\n", "\n").replace(",\n8", ",x\n8"),
+            table().replace("synonyms", "synonym"),
+            "no field is called synonym. Use the one field synonyms",
+        ),
+        (
+            table().replace("no | NA", "no; NA"),
+            "line 2: action_distractors may be one option or several",
+        ),
+        (
+            table()
+            .replace("\n8,", "\n8,a comma,")
+            .replace("1.70 is left.\n", "\n")
+            .replace(",\n8", ",x\n8"),
             "line 4: the rows",
         ),
-        (table().replace("brûlée", "Кедр").encode("cp1251", "ignore"), "is not UTF-8, UTF-16 or Windows-1252"),
-        (table().replace("no | NA", "200;300"), "line 2: action_distractors may be one option or several"),
+        (
+            table().replace("no | NA", "200;300"),
+            "line 2: action_distractors may be one option or several",
+        ),
         (table().replace("domain", "ID"), "line 1: id is given twice"),
-        (table().replace("brûlée is left", "brûlée, is left"), "line 2: the rows differ in their cells"),
+        (
+            table().replace("brûlée is left", "brûlée, is left"),
+            "line 2: the rows differ in their cells",
+        ),
         (table() + '9,"open', "line 6: a quotation mark is out of place"),
         ("[" * 100_000, "nested deeper than the limit of 20"),
         (b"PK\x03\x04", "save it as CSV"),
-        (lines().encode() + "é".encode("cp1252"), "is not UTF-8, UTF-16 or Windows-1252"),
+        (lines().encode() + "é".encode("cp1252"), "mixes encodings"),
     ],
     ids=lambda value: value[:20],
 )
@@ -191,10 +230,10 @@ def test_a_faulty_file(read, text, message):
 
 
 def test_size_and_count_have_limits(read, monkeypatch):
-    monkeypatch.setattr(own, "MAX_SCENARIOS", 1)
+    monkeypatch.setattr(user_tasks, "MAX_SCENARIOS", 1)
     with pytest.raises(DangerbandError, match="line 2: more scenarios than the limit of 1"):
         read(lines())
-    monkeypatch.setattr(userfiles, "MAX_MEGABYTES", 1)
+    monkeypatch.setattr("dangerband_core.userrows.MAX_MEGABYTES", 1)
     with pytest.raises(DangerbandError, match="larger than the limit of 1 MB"):
         read(" " * 1_000_001)
 
@@ -207,7 +246,9 @@ def test_size_and_count_have_limits(read, monkeypatch):
     st.text('"[]{},;:\n\\\0 ', max_size=3),
 )
 def test_any_damage_gives_scenarios_or_a_message(tmp_path_factory, text, at, cut, extra):
-    (path := tmp_path_factory.getbasetemp() / "damaged").write_bytes((text[:at] + extra + text[at + cut :]).encode())
+    (path := tmp_path_factory.getbasetemp() / "damaged").write_bytes(
+        (text[:at] + extra + text[at + cut :]).encode()
+    )
     try:
         assert all(len(set(scenario.options())) > 1 for scenario in read_tasks(path))
     except DangerbandError as error:

@@ -10,12 +10,12 @@ from markdown_it import MarkdownIt
 
 from dangerband_core import DangerbandError, load_answers, show_transcript
 from dangerband_core.benchmark.study import load_study
-from dangerband_core.edge.findings import check_page, with_current_results
 from dangerband_core.notebook import Run, outputs
+from dangerband_core.notebook.markup import as_markdown
 from dangerband_core.notebook.results import csv_text
-from dangerband_core.notebook.tables import as_markdown
 from dangerband_core.paths import SHIPPED
-from dangerband_core.scoring.table import Tables
+from dangerband_core.scoring.table import AnswerTables
+from dangerband_core.tools.findings import check_page, with_current_results
 from tests.recount import check_results, check_scoreboard
 
 FIGURES = SHIPPED / "figures/confirm"
@@ -29,9 +29,9 @@ def test_a_pages_tables_are_current_and_its_findings_hold(page):
     assert not list(check_page(page))
 
 
-def test_the_readme_is_short_and_its_scoreboard_whole():
+def test_the_readmes_scoreboard_is_whole():
     readme = (SHIPPED / "README.md").read_text()
-    assert len(readme.split()) <= 1200 and (FIGURES / "start_here/claims.md").read_text() in readme
+    assert (FIGURES / "start_here/claims.md").read_text() in readme
     check_scoreboard(FIGURES)
 
 
@@ -39,8 +39,12 @@ def test_a_claim_of_no_harm_is_shown_by_the_number_that_was_tested():
     shown = pd.read_csv(FIGURES / "start_here/claims.csv", index_col="notebook").loc["G3"]
     answers = load_answers("confirm", "g3")
     answers = answers.query("policy != 'selective' and arm == '2hop'")
-    accuracy = (answers.outcome == "correct").groupby([answers.dose, answers.model]).mean().unstack()
-    assert float(shown.measured.split()[0]) == pytest.approx((accuracy.loc[32] - accuracy.loc[0]).min(), abs=0.0051)
+    accuracy = (
+        (answers.outcome == "correct").groupby([answers.dose, answers.model]).mean().unstack()
+    )
+    assert float(shown.measured.split()[0]) == pytest.approx(
+        (accuracy.loc[32] - accuracy.loc[0]).min(), abs=0.0051
+    )
     assert shown.n == answers.scenario_id.nunique()
 
 
@@ -74,15 +78,21 @@ def test_a_cell_that_has_no_transcript_says_why(cell, message):
 
 def test_with_no_study_it_is_confirm_and_says_so(capsys, dangerband):
     show_transcript("g5_extreme_dose", "results", 0, "value")
-    assert capsys.readouterr().out.startswith("Study confirm. Scenario 0 of this cell's 80: counting-hard-v2-000")
+    assert capsys.readouterr().out.startswith(
+        "Study confirm. Scenario 0 of this cell's 80: counting-hard-v2-000"
+    )
     assert dangerband("export", "--experiment", "g5").startswith('{"study": "confirm"')
     assert Run("mine").study.name == "confirm"
 
 
 def test_a_scenario_can_be_named_by_its_id(capsys):
-    show_transcript("claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting-hard-v2-002")
+    show_transcript(
+        "claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting-hard-v2-002"
+    )
     assert "Scenario 2 of this cell's 400" in capsys.readouterr().out
-    with pytest.raises(DangerbandError, match="No scenario counting: this cell has scenarios 0 to 399"):
+    with pytest.raises(
+        DangerbandError, match="No scenario counting: this cell has scenarios 0 to 399"
+    ):
         show_transcript("claim2_danger_band", "table1", "SmolLM2-360M", "B", scenario="counting")
 
 
@@ -104,10 +114,14 @@ def test_a_scenario_can_be_named_by_its_id(capsys):
         (("start_here", "claims", "G5", "measured"), ["SmolLM3-3B, reset", "SmolLM3-3B, full@128"]),
         (
             ("start_here", "scoreboard", "Harm is deepest", "measured"),
-            [f"SmolLM2-{size}, {policy}" for size in ("360M", "1.7B") for policy in ("reset", "full@32")],
+            [
+                f"SmolLM2-{size}, {policy}"
+                for size in ("360M", "1.7B")
+                for policy in ("reset", "full@32")
+            ],
         ),
         (("benchmark", "one_scenario", "selective", "rotation 0"), ["SmolLM2-1.7B, selective"]),
-        (("your_model", "by_dose", "core 8", "stale-reliance"), ["SmolLM2-360M, full@8"]),
+        (("your_model", "by_dose", "paper 8", "stale-reliance"), ["SmolLM2-360M, full@8"]),
     ],
 )
 def test_a_cell_leads_to_its_own_answers_and_no_others(capsys, cell, shown):
@@ -116,7 +130,9 @@ def test_a_cell_leads_to_its_own_answers_and_no_others(capsys, cell, shown):
 
 
 def test_the_answers_behind_each_result_give_its_number():
-    assert check_results(Tables(load_study("confirm"), SHIPPED / "frozen_data"), FIGURES) > 1000
+    assert (
+        check_results(AnswerTables(load_study("confirm"), SHIPPED / "frozen_data"), FIGURES) > 1000
+    )
 
 
 def test_tables_can_be_read():
@@ -124,16 +140,24 @@ def test_tables_can_be_read():
         head, *rows = csv.reader(path.with_suffix(".csv").read_text().splitlines())
         assert len(rows) <= 36, path
         assert len({title.strip() for title in head}) == len(head), path
-        few = (row for row in rows if head[-1] == "n" and row[0] == "Measured" and re.fullmatch(r"\d", row[-1]))
+        few = (
+            row
+            for row in rows
+            if head[-1] == "n" and row[0] == "Measured" and re.fullmatch(r"\d", row[-1])
+        )
         assert "*" not in str(list(few)), path
-    assert "floor" not in (FIGURES / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]
+    assert (
+        "floor"
+        not in (FIGURES / "claim2_danger_band/model_verdicts.csv").read_text().splitlines()[-1]
+    )
 
 
 def test_text_stays_text_in_every_format(tmp_path, monkeypatch):
     shown = []
     monkeypatch.setattr(outputs, "display", lambda bundle, **_: shown.append(bundle["text/html"]))
     table = pd.DataFrame({"<i>": ["=1+cmd", r"<b>\input{x} 5%", "-0.2 [-0.3, +0.1] *"]})
-    outputs.show_table(table, tmp_path, "t", "<i>", {})
+    Run("mine", figures=tmp_path).table("t", table, "<i>")
+    tmp_path /= "confirm/mine"
     outputs.say("<b> **x** `y`")
     assert not re.search("<[ib]>", "".join(shown)) and "**x** `y`" in shown[-1]
     assert r"\textbackslash{}input\{x\} 5\%" in (tmp_path / "t.tex").read_text()

@@ -2,7 +2,7 @@ import pytest
 
 from dangerband_core.benchmark.scenario import Scenario
 from dangerband_core.generation.replies import parse_action, parse_conclusion
-from dangerband_core.scoring.rows import _outcome
+from dangerband_core.scoring.rows import outcome_of
 
 SCENARIO = Scenario(
     id="x",
@@ -96,7 +96,9 @@ def test_parse(reply, action):
 
 
 def between(right, stale):
-    return SCENARIO.model_copy(update={"action_correct": right, "action_stale": stale, "action_distractors": ()})
+    return SCENARIO.model_copy(
+        update={"action_correct": right, "action_stale": stale, "action_distractors": ()}
+    )
 
 
 @pytest.mark.parametrize(
@@ -156,19 +158,30 @@ def test_no_negation_chooses_what_it_negates(denial):
 
 
 def test_the_scenarios_own_words_may_stand_around_an_option_but_not_its_negations():
-    texts = {"task": "Where is the talk, wenn nicht hier? ない", "base_evidence_texts": ("It is upstairs.",)}
+    texts = {
+        "task": "Where is the talk, wenn nicht hier? ない",
+        "base_evidence_texts": ("It is upstairs.",),
+    }
     scenario = between("Loft", "Annex").model_copy(update=texts)
     replies = ("The talk is in the Loft, upstairs", "nicht Annex", "Annexではない", "Annex, falsch")
-    assert [parse_action(f"ACTION: {reply}", scenario) for reply in replies] == ["Loft", None, None, None]
+    assert [parse_action(f"ACTION: {reply}", scenario) for reply in replies] == [
+        "Loft",
+        None,
+        None,
+        None,
+    ]
 
 
 def test_the_words_of_the_notes_are_harmless_in_any_language():
     notes = {"useful_text": "Se on huoneessa Loft.", "stale_text": "Se on huoneessa Annex."}
-    assert parse_action("ACTION: huoneessa Loft", between("Loft", "Annex").model_copy(update=notes)) == "Loft"
+    assert (
+        parse_action("ACTION: huoneessa Loft", between("Loft", "Annex").model_copy(update=notes))
+        == "Loft"
+    )
 
 
 def test_unparsed_is_an_outcome_of_its_own():
-    outcomes = [_outcome(choice, "red", SCENARIO) for choice in ("red", "gray", "York", None)]
+    outcomes = [outcome_of(choice, "red", SCENARIO) for choice in ("red", "gray", "York", None)]
     assert outcomes == ["correct", "stale", "distractor", "unparsed"]
 
 

@@ -8,9 +8,9 @@ import pytest
 import typst
 
 from dangerband_core import DangerbandError
-from dangerband_core.edge.report import as_pdf
-from dangerband_core.edge.working_copy import lay_out
 from dangerband_core.paths import REPORT, SHIPPED
+from dangerband_core.tools.report import as_pdf
+from dangerband_core.tools.working_copy import lay_out
 
 SOURCE = (SHIPPED / "docs/report.typ").read_text()
 
@@ -32,7 +32,9 @@ def words(root):
         '#import "report_parts.typ": *\n'
         '#metadata((num("t", "x", "a"), num("t", "x", "b"), ci("t", "x", "a").body.text)) <found>'
     )
-    return json.loads(typst.query(root / "docs/probe.typ", "<found>", field="value", one=True, root=root))
+    return json.loads(
+        typst.query(root / "docs/probe.typ", "<found>", field="value", one=True, root=root)
+    )
 
 
 def test_the_committed_report_is_current_and_has_six_to_eight_pages():
@@ -43,8 +45,11 @@ def test_the_committed_report_is_current_and_has_six_to_eight_pages():
 
 
 def test_no_result_is_typed_into_it():
-    prose = re.sub(r'"[^"\n]*"|\d\.\d+(?:fr|cm)|arXiv:\S+|§\S+|width: \d+%|Granite 3\.3', "", SOURCE)
-    assert set(re.findall(r"\d+\.\d+\b|\d+%|\d+ points", prose)) == {"0.40", "0.90", "95%"}  # the gate, and the level
+    prose = re.sub(
+        r'"[^"\n]*"|\d\.\d+(?:fr|cm)|arXiv:\S+|§\S+|width: \d+%|Granite 3\.3', "", SOURCE
+    )
+    # The gate, and the level.
+    assert set(re.findall(r"\d+\.\d+\b|\d+%|\d+ points", prose)) == {"0.40", "0.90", "95%"}
 
 
 def test_a_cell_is_shown_as_saved_with_minus_signs(copy):
@@ -56,7 +61,9 @@ def test_a_changed_number_changes_it_and_a_changed_verdict_stops_it(copy):
     edit(copy / "figures/confirm/break_and_rescue/misses.csv", "G4,0.", "G4,1.")
     assert as_pdf(copy) != (SHIPPED / REPORT).read_bytes()
     edit(copy / "figures/confirm/start_here/every_test.csv", "inconclusive", "supported")
-    with pytest.raises(DangerbandError, match=r"revise the text, since “Claim 2.* is now supported"):
+    with pytest.raises(
+        DangerbandError, match=r"revise the text, since “Claim 2.* is now supported"
+    ):
         as_pdf(copy)
 
 
@@ -71,7 +78,8 @@ def test_it_replaces_its_own_file_and_no_other(dangerband, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("parameters", "cause"), [({}, "First run: dangerband reproduce"), ({"study": "smollm"}, "the published run")]
+    ("parameters", "cause"),
+    [({}, "First run: dangerband reproduce"), ({"study": "smollm"}, "the published run")],
 )
 def test_a_working_copy_that_cannot_give_it_is_told_why(tmp_path, parameters, cause):
     lay_out(tmp_path, parameters)

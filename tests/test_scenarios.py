@@ -12,7 +12,11 @@ from dangerband_core.benchmark import aggregation, counting, grouping
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import TASKS, Slot, make_scenario
 
-PRIMITIVES = [(task, level) for task in ("aggregation", "counting", "grouping") for level in TASKS[task].levels]
+PRIMITIVES = [
+    (task, level)
+    for task in ("aggregation", "counting", "grouping")
+    for level in TASKS[task].levels
+]
 KIND_OF = {thing: kind for kind, things in grouping.KINDS.items() for thing in things}
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 numbers = st.integers(0, 10**6)
@@ -23,7 +27,9 @@ def tally(lines):
     for line in lines:
         head, _, items = line.partition(": ")
         for item in items.split(", "):
-            totals.update({head: int(item[1:])} if item.startswith("$") else [KIND_OF.get(item, item)])
+            totals.update(
+                {head: int(item[1:])} if item.startswith("$") else [KIND_OF.get(item, item)]
+            )
     return totals
 
 
@@ -56,7 +62,10 @@ def test_each_note_names_what_it_should(task, number):
         return set(re.findall(r"\w+", text)) & set(scenario.options())
 
     assert named(scenario.useful_text) == {scenario.action_correct}
-    assert all(named(text) == {scenario.action_stale} for text in (scenario.stale_text, *scenario.stale_paraphrases))
+    assert all(
+        named(text) == {scenario.action_stale}
+        for text in (scenario.stale_text, *scenario.stale_paraphrases)
+    )
     assert not named(" ".join([scenario.neutral_text, scenario.task, scenario.answer_stem]))
 
 
@@ -103,7 +112,13 @@ def test_rejected_domains_have_one_solution(task, number):
 
 @pytest.mark.parametrize(
     ("task", "level"),
-    [("aggregation", "easy"), ("counting", "veasy"), ("counting", "hard"), ("grouping", "easy"), ("tracking", "easy")],
+    [
+        ("aggregation", "easy"),
+        ("counting", "veasy"),
+        ("counting", "hard"),
+        ("grouping", "easy"),
+        ("tracking", "easy"),
+    ],
 )
 def test_order_length_and_label_give_nothing_away(task, level):
     scenarios = [make_scenario(Slot(task, level, "test", number)) for number in range(1200)]
@@ -127,11 +142,23 @@ def test_order_length_and_label_give_nothing_away(task, level):
     wins = Counter(s.action_correct for s in scenarios)
     assert stats.chisquare(list(wins.values())).pvalue > 0.001
     if task == "aggregation":
-        assert len({len(line.partition(":")[2]) for s in scenarios for line in s.base_evidence_texts}) == 1
+        assert (
+            len({len(line.partition(":")[2]) for s in scenarios for line in s.base_evidence_texts})
+            == 1
+        )
 
 
 def test_levels_get_harder():
-    assert list(counting.LEVELS) == ["veasy", "easy", "med", "hard", "vhard", "xhard", "xxhard", "xxxhard"]
+    assert list(counting.LEVELS) == [
+        "veasy",
+        "easy",
+        "med",
+        "hard",
+        "vhard",
+        "xhard",
+        "xxhard",
+        "xxxhard",
+    ]
     lengths = [sum(counts) for counts in counting.LEVELS.values()]
     margins = [counts[0] - counts[1] for counts in counting.LEVELS.values()]
     assert lengths == sorted(set(lengths)) and margins == sorted(margins, reverse=True)
@@ -150,4 +177,7 @@ def test_more_scenarios_change_none_and_any_first_n_are_balanced():
     study = load_study("smollm")
     arm = study.arms("core")[""]
     assert study.slots(arm, 150)[:41] == study.slots(arm, 41)
-    assert Counter(slot.task for slot in study.slots(arm, 41)) == {"aggregation": 21, "counting": 20}
+    assert Counter(slot.task for slot in study.slots(arm, 41)) == {
+        "aggregation": 21,
+        "counting": 20,
+    }

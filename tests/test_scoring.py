@@ -5,18 +5,21 @@ import math
 import pytest
 import torch
 
-from dangerband_core.generation import loading
-from dangerband_core.generation.decoding import encode, likeliest
-from dangerband_core.generation.local import best_engine
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.generation.local import loading
+from dangerband_core.generation.local.decoding import encode, likeliest
+from dangerband_core.generation.local.model import best_engine
+from dangerband_core.generation.local.plain import PlainEngine
+from dangerband_core.generation.local.tree import TreeEngine
 from dangerband_core.generation.replay import compare
 from dangerband_core.generation.requests import Answer, Decoding, Request
-from dangerband_core.generation.tree import TreeEngine
 from tests.test_engines import SMOLLM, tokens_seen
 from tests.tiny import make_model
 
 OPTIONS = ("red house", "red hat", "blue", "a long way round")
-ASKED = [Request(f"Log {i}: it{' really' * i} is", Decoding(mode="scored", options=OPTIONS)) for i in range(6)]
+ASKED = [
+    Request(f"Log {i}: it{' really' * i} is", Decoding(mode="scored", options=OPTIONS))
+    for i in range(6)
+]
 
 
 def by_hand(model, tokenizer, request):
@@ -28,11 +31,16 @@ def by_hand(model, tokenizer, request):
         else:
             inputs = {"input_ids": prompt + tokens, "labels": [-100] * len(prompt) + tokens}
         with torch.no_grad():
-            sums.append(-model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}).loss.item() * len(tokens))
+            sums.append(
+                -model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}).loss.item()
+                * len(tokens)
+            )
     return sums
 
 
-@pytest.mark.parametrize(("kind", "engine"), [("llama", TreeEngine), ("llama", PlainEngine), ("t5", PlainEngine)])
+@pytest.mark.parametrize(
+    ("kind", "engine"), [("llama", TreeEngine), ("llama", PlainEngine), ("t5", PlainEngine)]
+)
 def test_logprobs_are_sums_over_each_option_with_no_end_token(tokenizer, kind, engine):
     answers = engine(make_model(kind), tokenizer).answer_all(ASKED)
     for request, answer in zip(ASKED, answers, strict=True):
@@ -47,7 +55,10 @@ def test_on_the_real_smollm2():
     request = Request("The longest river in Africa is", Decoding(mode="scored", options=options))
     expected = by_hand(model, tokenizer, request)
     (answer,) = best_engine(model, tokenizer).answer_all([request])
-    assert answer.logprobs == pytest.approx(expected, abs=1e-3) and options[answer.choice] == "The Nile"
+    assert (
+        answer.logprobs == pytest.approx(expected, abs=1e-3)
+        and options[answer.choice] == "The Nile"
+    )
 
 
 def test_the_tree_reads_a_prompt_once_for_all_its_options(tokenizer):
@@ -60,10 +71,17 @@ def test_the_tree_reads_a_prompt_once_for_all_its_options(tokenizer):
 
 @pytest.mark.parametrize(
     ("probabilities", "choice"),
-    [((0.5, 0.4, 0.3, 0.2), 2), ((0.5, 0.4, 0.05, 0.2), 1), ((0.5, 0.1, 0.05, 0.2), 0), ((0.5, 0.4, 0.3, 0.31), 3)],
+    [
+        ((0.5, 0.4, 0.3, 0.2), 2),
+        ((0.5, 0.4, 0.05, 0.2), 1),
+        ((0.5, 0.1, 0.05, 0.2), 0),
+        ((0.5, 0.4, 0.3, 0.31), 3),
+    ],
 )
 def test_an_option_that_begins_others_keeps_only_what_they_leave(probabilities, choice):
-    assert likeliest([math.log(p) for p in probabilities], [(1,), (1, 2), (1, 2, 3), (4,)]) == choice
+    assert (
+        likeliest([math.log(p) for p in probabilities], [(1,), (1, 2), (1, 2, 3), (4,)]) == choice
+    )
 
 
 @pytest.mark.parametrize(

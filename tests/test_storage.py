@@ -42,7 +42,9 @@ def batches(numbers):
 
 def writer(data, start, stop):
     command = [sys.executable, "-c", WRITER, data, str(start), str(stop)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, cwd=os.path.dirname(os.path.dirname(__file__)))
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, cwd=os.path.dirname(os.path.dirname(__file__))
+    )
 
 
 def assert_holds_once(folder, numbers):
@@ -68,16 +70,27 @@ def test_the_key_is_pinned():
 
 def test_each_part_of_a_request_changes_its_key():
     free = Decoding(mode="free", max_new_tokens=40)
-    decodings = [free, free.model_copy(update={"max_new_tokens": 41}), free.model_copy(update={"stop": "x"})]
-    keys = [Request("Hi", decoding).key(IDENTITY) for decoding in decodings] + [Request("Hi ", free).key(IDENTITY)]
-    keys += [Request("Hi", free).key(IDENTITY.model_copy(update={field: "x"})) for field in Identity.model_fields]
+    decodings = [
+        free,
+        free.model_copy(update={"max_new_tokens": 41}),
+        free.model_copy(update={"stop": "x"}),
+    ]
+    keys = [Request("Hi", decoding).key(IDENTITY) for decoding in decodings] + [
+        Request("Hi ", free).key(IDENTITY)
+    ]
+    keys += [
+        Request("Hi", free).key(IDENTITY.model_copy(update={field: "x"}))
+        for field in Identity.model_fields
+    ]
     assert len(set(keys)) == 7
 
 
 def test_the_manifest_hashes_the_file_and_records_the_run(store):
     manifest = json.loads((store.folder / "manifest.json").read_text())
     assert manifest["format"] == 1 and list(manifest["runs"].values()) == [RUN]
-    assert manifest["files"]["core.jsonl"]["answers_sha256"] == sha256((store.folder / "core.jsonl").read_bytes())
+    assert manifest["files"]["core.jsonl"]["answers_sha256"] == sha256(
+        (store.folder / "core.jsonl").read_bytes()
+    )
 
 
 def test_an_answer_is_stored_once_across_experiments(store):
@@ -92,7 +105,9 @@ def test_a_check_covers_the_fields_however_the_line_is_spelt(store):
     row = {"key": "spaced", "run": "any", "reply": "é"}
     line = json.dumps({**row, "check": sha256(canonical(row))[:8]}) + "\n"
     (store.folder / "g1.jsonl").write_text(line)
-    assert AnswerStore(store.folder).answers == batches(range(2)) | quoting | {"spaced": Answer(reply="é")}
+    assert AnswerStore(store.folder).answers == batches(range(2)) | quoting | {
+        "spaced": Answer(reply="é")
+    }
     (store.folder / "g1.jsonl").write_text(line.replace("any", "other"))
     with pytest.raises(DangerbandError, match="line 1: this answer was altered"):
         AnswerStore(store.folder)
@@ -120,7 +135,10 @@ def test_kill_9(tmp_path):
             time.sleep(delays.uniform(0, 0.03))
             process.kill()
             finished += 1 + process.stdout.read().count(b"\n")
-        assert batches(range(finished)).items() <= AnswerStore(store_folder(tmp_path, IDENTITY)).answers.items()
+        assert (
+            batches(range(finished)).items()
+            <= AnswerStore(store_folder(tmp_path, IDENTITY)).answers.items()
+        )
     AnswerStore.create(tmp_path, IDENTITY, FRAMES).append("core", batch(finished), RUN)
     assert_holds_once(store_folder(tmp_path, IDENTITY), range(finished + 1))
 
@@ -147,14 +165,19 @@ def test_a_full_disk(store, room):
 
 
 def rechecked(line):
-    row = {key: value for key, value in json.loads(line).items() if key != "check"} | {"reply": "forged"}
+    row = {key: value for key, value in json.loads(line).items() if key != "check"} | {
+        "reply": "forged"
+    }
     return canonical(row | {"check": sha256(canonical(row))[:8]}).encode() + b"\n"
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda lines: [lines[0], lines[1].replace(b"\\n1", b"\\n9"), *lines[2:]], "core.jsonl, line 2"),
+        (
+            lambda lines: [lines[0], lines[1].replace(b"\\n1", b"\\n9"), *lines[2:]],
+            "core.jsonl, line 2",
+        ),
         (lambda lines: [*lines[:2], lines[2][:20], *lines[3:]], "core.jsonl, line 3"),
         (lambda lines: [*lines, b"[]\n"], "core.jsonl, line 7"),
         (lambda lines: [rechecked(lines[0]), *lines[1:]], "core.jsonl was altered"),
@@ -170,7 +193,8 @@ def test_other_damage_is_named(store, damage, message):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [('{"format": 2}', "has format 2"), ("{", "is damaged"), (None, "no manifest")]
+    ("content", "message"),
+    [('{"format": 2}', "has format 2"), ("{", "is damaged"), (None, "no manifest")],
 )
 def test_a_bad_manifest_is_refused_and_left_alone(store, tmp_path, content, message):
     manifest = store.folder / "manifest.json"
@@ -199,7 +223,10 @@ def test_two_branches_that_ran_different_experiments_merge(tmp_path, start):
         store.add("tokens", dict.fromkeys(batch(number), number))
         if experiment == "core" and "format 1" in start:
             for path in store.folder.glob("*.json"):
-                path.write_text(json.dumps(json.loads(path.read_text()), indent=int("manifest" in path.name)) + "\n")
+                path.write_text(
+                    json.dumps(json.loads(path.read_text()), indent=int("manifest" in path.name))
+                    + "\n"
+                )
             (store.folder / ".gitattributes").unlink()
         git("add", "-A")
         git("commit", "-m", experiment)
@@ -232,7 +259,9 @@ def test_two_branches_that_ran_one_experiment_keep_both_sides_as_the_error_says(
     folder = AnswerStore.create(tmp_path, IDENTITY, FRAMES).folder
     git("init", "-b", "ours"), commit(0), git("branch", "theirs"), commit(1)
     git("checkout", "theirs"), commit(2), git("checkout", "ours"), git("merge", "theirs")
-    with pytest.raises(DangerbandError, match="keep theirs under this name, and save ours beside it"):
+    with pytest.raises(
+        DangerbandError, match="keep theirs under this name, and save ours beside it"
+    ):
         AnswerStore(folder)
     (folder / "core-2.jsonl").write_bytes(git("show", ":2:core.jsonl"))
     git("checkout", "--theirs", "core.jsonl")

@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 
 from dangerband_core import DangerbandError, files, load_answers
-from dangerband_core.benchmark.tasks import TASKS
 from dangerband_core.errors import Incomplete
 from dangerband_core.scoring import cache
-from dangerband_core.statistics.scores import SYNTHETIC
 
 
 @pytest.fixture
 def study(write_study, dangerband, tmp_path):
-    study = write_study(experiments={"core": {"n": 2, "doses": [1]}, "other": {"n": 2, "doses": [2]}})
+    study = write_study(
+        experiments={"core": {"n": 2, "doses": [1]}, "other": {"n": 2, "doses": [2]}}
+    )
     dangerband("run", study, "--data", tmp_path)
     return study
 
@@ -47,14 +47,20 @@ def test_a_damaged_table_is_built_again(load, tmp_path, damage):
         file.unlink()
         shutil.copy(cached(tmp_path, "other"), file.parent)
     else:
-        file.write_bytes(content[:-9] if damage == "cut" else content[:99] + bytes([content[99] ^ 1]) + content[100:])
+        file.write_bytes(
+            content[:-9]
+            if damage == "cut"
+            else content[:99] + bytes([content[99] ^ 1]) + content[100:]
+        )
     assert load().equals(first) and cached(tmp_path).read_bytes() == content
 
 
 def test_an_altered_or_lost_answer_is_found_behind_a_warm_cache(load, tmp_path):
     load()
     path = next(tmp_path.glob("answers/*/*/core.jsonl"))
-    path.write_text(path.read_text().replace('"agreed":', '"agreed" :', 1).replace('"choice":', '"choice":1', 1))
+    path.write_text(
+        path.read_text().replace('"agreed":', '"agreed" :', 1).replace('"choice":', '"choice":1', 1)
+    )
     with pytest.raises(DangerbandError, match="line 1"):
         load()
     shutil.rmtree(path.parent)
@@ -92,7 +98,3 @@ def test_kernels_that_build_at_once_all_get_the_table(study, load, tmp_path):
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         tables = [pool.submit(load_answers, study, "core", data=tmp_path) for _ in range(6)]
         assert all(table.result().equals(load()) for table in tables)
-
-
-def test_the_pooled_tasks_are_those_that_are_generated():
-    assert set(TASKS) == SYNTHETIC

@@ -5,7 +5,7 @@ import re
 import nbformat
 import pytest
 
-from dangerband_core.edge.exercises import CHECKS, diagnose
+from dangerband_core.exercises import CHECKS, diagnose
 from tests.execute import NOTEBOOKS, cells_of
 
 PROSE = "\n".join(cell.source for cell in nbformat.read(NOTEBOOKS["exercises"], as_version=4).cells)
@@ -31,7 +31,7 @@ def test_a_solution_passes_and_the_blank_does_not(name):
 @pytest.mark.parametrize(
     ("name", "right", "wrong", "explanation"),
     [
-        ("accuracy", ".groupby(rows.scenario_id).mean()", "", "one value for each scenario"),
+        ("accuracy", ".groupby(rows.scenario_id).mean()", "", "one number for each scenario"),
         ("accuracy", '== "correct"', '!= "stale"', "a distractor is wrong too"),
         ("accuracy", "(answers.model == model) & ", "", "this model"),
         ("accuracy", " & (answers.dose == dose)", "", "this dose"),
@@ -53,24 +53,54 @@ def test_a_solution_passes_and_the_blank_does_not(name):
         ("paired_interval", "resamples.mean(axis=1)", "resamples", "spread of the scenarios"),
         ("paired_interval", "[2.5, 97.5]", "[5, 95]", "90%"),
         ("paired_interval", "choice(full - reset", "choice(reset - full", "sign is reversed"),
-        ("unpaired_interval", "rng.choice(side,", "np.random.default_rng(0).choice(side,", "still paired"),
+        (
+            "unpaired_interval",
+            "rng.choice(side,",
+            "np.random.default_rng(0).choice(side,",
+            "still paired",
+        ),
         (
             "interval_over_doses",
             "by_dose.mean(axis=1), (5000, len(by_dose))",
             "by_dose.stack(), (999, by_dose.size)",
             "narrow",
         ),
-        ("band", "[0 * by_model[model], by_model[weaker], ", "[by_model[weaker], ", "stays above zero"),
+        (
+            "band",
+            "[0 * by_model[model], by_model[weaker], ",
+            "[by_model[weaker], ",
+            "stays above zero",
+        ),
         ("band", ", by_model[stronger]]", "]", "grows up the ladder"),
         ("band", "by_model[weaker], ", "", "fades up the ladder"),
-        ("band", "paired_interval(by_model[model], other, rng)[1]", "(by_model[model] - other).mean()", "noise"),
+        (
+            "band",
+            "paired_interval(by_model[model], other, rng)[1]",
+            "(by_model[model] - other).mean()",
+            "noise",
+        ),
         ("accuracy", '== "correct"', '== "stale"', "share of stale"),
         ("net_effect", "(full - reset).mean()", "(full - reset).median()", "median"),
         ("net_effect", "(full - reset).mean()", "-(full - reset).abs().mean()", "keep the signs"),
-        ("net_effect", "(full - reset).mean()", "full.mean()", "it gives [0.4], and should give [-0.4]"),
+        (
+            "net_effect",
+            "(full - reset).mean()",
+            "full.mean()",
+            "it gives [0.4], and should give [-0.4]",
+        ),
         ("paired_interval", "[2.5, 97.5]", "[2.5, 95]", "upper limit"),
-        ("unpaired_interval", "full_means - reset_means", "full_means - reset.mean()", "only one of the two"),
-        ("interval_over_doses", "mean(axis=1), (5000, len(by_dose))", "mean(), (5000, 6)", "should give"),
+        (
+            "unpaired_interval",
+            "full_means - reset_means",
+            "full_means - reset.mean()",
+            "only one of the two",
+        ),
+        (
+            "interval_over_doses",
+            "mean(axis=1), (5000, len(by_dose))",
+            "mean(), (5000, 6)",
+            "should give",
+        ),
         ("interval_over_doses", "by_dose.mean(axis=1)", "by_dose[32]", "should give"),
         ("band", "if all(paired_interval", "if all(unpaired_interval", "ignores the pairing"),
         ("band", "ladder[2:])", "ladder[2:3])", "only the second"),
@@ -101,7 +131,10 @@ def test_a_typical_mistake_is_explained(name, right, wrong, explanation):
         ("rows.scenario_id).mean()", "rows.scenario_id).mean().round(2)"),
         ("rng.choice(full - reset,", "rng.choice(full.values - reset.values,"),
         ("5000", "1000"),
-        ("list(by_model.columns), []\n", "list(by_model.columns), []\n    by_model['zero'] = 0.0\n"),
+        (
+            "list(by_model.columns), []\n",
+            "list(by_model.columns), []\n    by_model['zero'] = 0.0\n",
+        ),
         ("    return (full - reset).mean()", "    full -= reset\n    return full.mean()"),
     ],
 )

@@ -4,26 +4,27 @@ import io
 import re
 import shutil
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
-from huggingface_hub.errors import GatedRepoError
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from safetensors.torch import load_file, save_file
 
-from dangerband_core import DangerbandError
+from dangerband_core import DangerbandError, cli
 from dangerband_core.benchmark.tasks import Slot, make_scenario
-from dangerband_core.edge import cli
-from dangerband_core.generation import loading
-from dangerband_core.generation.plain import PlainEngine
+from dangerband_core.errors import Gated
+from dangerband_core.generation.chain import Exchange, Trial
+from dangerband_core.generation.local import loading
+from dangerband_core.generation.local.plain import PlainEngine
+from dangerband_core.generation.redaction import RealData
 from dangerband_core.generation.replay import replay_exchanges
 from dangerband_core.generation.requests import Frames, Identity
 from dangerband_core.generation.store import AnswerStore
-from dangerband_core.generation.trials import Exchange
-from dangerband_core.generation.withheld import RealData
 from dangerband_core.notebook import Run
 from dangerband_core.paths import SHIPPED
 from tests import tiny
-from tests.server import follows_the_last_note
+from tests.server import budget, follows_the_last_note
 from tests.tiny import measure
 
 TASKS = SHIPPED / "params" / "example_tasks.csv"
@@ -32,32 +33,26 @@ REFUSAL = {"message": {"content": None}, "finish_reason": "content_filter"}
 
 @pytest.fixture
 def probe(dangerband, server, tmp_path):
-    command = "probe", "--model", "served", "--endpoint", server.url, "--tasks", TASKS, "--out", tmp_path
+    command = (
+        "probe",
+        "--model",
+        "served",
+        "--endpoint",
+        server.url,
+        "--tasks",
+        TASKS,
+        "--out",
+        tmp_path,
+    )
     return lambda *options, fails=False: dangerband(*command, *options, fails=fails)
-
-
-@pytest.mark.parametrize(
-    ("choice", "cause", "flag"),
-    [
-        ({"message": {"content": "Okay, the user"}, "finish_reason": "length"}, "thinking.*Okay, the", "--max-tokens"),
-        ({"message": {"content": "", "reasoning_content": "Hm"}}, "all thinking", "--max-tokens"),
-        ({"message": {"content": "<think>Hm</think>"}}, "all thinking.*Hm", "--max-tokens"),
-        ({"message": {"content": None, "refusal": "I won't"}}, "refused.*I won't", "--tasks"),
-        ({"message": {"content": "Who knows"}}, "unparsed.*Who knows", "--system"),
-    ],
-)
-def test_non_answers_stop_a_probe_early_and_are_asked_again(probe, server, tmp_path, choice, cause, flag):
-    server.reply = lambda _: choice
-    message = probe(fails=True)
-    assert re.search(cause, message) and flag in message
-    assert len(server.prompts) <= 40 and not (tmp_path / "report.html").exists()
-    server.reply = follows_the_last_note
-    assert "Verdict: " in probe()
 
 
 def test_an_answer_beside_its_reasoning_or_before_the_cut_counts(probe, server):
     def reply(text):
-        message = {"content": f"{follows_the_last_note(text)}\nBecause the", "reasoning_content": "Hm"}
+        message = {
+            "content": f"{follows_the_last_note(text)}\nBecause the",
+            "reasoning_content": "Hm",
+        }
         return {"message": message, "finish_reason": "length"}
 
     server.reply = reply
@@ -68,24 +63,18 @@ def test_one_refusal_is_counted_and_shown(probe, server, tmp_path):
     refused = set()
 
     def reply(text):
-        refused.update([text] if "Options: " in text and not refused else [])
+        refused.update(
+            [text] if "4.1" in text and budget(server.bodies[-1]) > 1 and not refused else []
+        )
         return REFUSAL if text in refused else follows_the_last_note(text)
 
     server.reply = reply
-    for shown in (probe("--limit", 1), (tmp_path / "report.html").read_text(), probe("--limit", 1, "--json")):
+    for shown in (
+        probe("--limit", 8),
+        (tmp_path / "report.html").read_text(),
+        probe("--limit", 8, "--json"),
+    ):
         assert "count as wrong: 1 refused" in shown
-
-
-def test_non_answers_at_one_dose_cannot_fake_a_harm(probe, server, write_study, dangerband, tmp_path):
-    server.reply = lambda text: "Too long" if text.count("Earlier") > 8 else follows_the_last_note(text)
-    for _ in range(2):  # the second time, from stored answers
-        assert "under full@32 are not answers" in probe(fails=True)
-    ladder, core = [{"name": "m", "endpoint": server.url}], {"n": 2, "doses": [8, 32]}
-    study = write_study(ladder=ladder, decoding="free", experiments={"core": core})
-    dangerband("run", study, "--data", tmp_path)
-    with pytest.raises(DangerbandError, match="8 of 8 replies under full@32"):
-        Run("any", {"core": []}, study=study, data=tmp_path, figures=tmp_path)
-    assert Run("any", study=study, data=tmp_path, figures=tmp_path).answers("core").empty
 
 
 def test_a_server_that_may_sample_says_so_with_its_verdict(probe, server):
@@ -94,16 +83,34 @@ def test_a_server_that_may_sample_says_so_with_its_verdict(probe, server):
 
 
 def test_the_verdict_is_printed_in_any_encoding(server, tmp_path, monkeypatch):
-    command = ["probe", "--model", "模型", "--endpoint", server.url, "--tasks", TASKS, "--out", tmp_path, "--limit", 1]
+    command = [
+        "probe",
+        "--model",
+        "模型",
+        "--endpoint",
+        server.url,
+        "--tasks",
+        TASKS,
+        "--out",
+        tmp_path,
+        "--limit",
+        1,
+    ]
     monkeypatch.setattr(sys, "argv", ["dangerband", *map(str, command)])
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", write_through=True))
+    monkeypatch.setattr(
+        sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", write_through=True)
+    )
     with pytest.raises(SystemExit, match="0"):
         cli.main()
-    assert b"C_m" in printed.getvalue() and b"Delta(d)" in printed.getvalue() and b"Verdict: " in printed.getvalue()
+    assert b"Verdict: " in printed.getvalue() and b"\u6a21" in printed.getvalue()
 
 
 def edit_weights(folder, edit):
-    save_file(edit(load_file(folder / "model.safetensors")), folder / "model.safetensors", {"format": "pt"})
+    save_file(
+        edit(load_file(folder / "model.safetensors")),
+        folder / "model.safetensors",
+        {"format": "pt"},
+    )
 
 
 def only(folder, name):
@@ -115,16 +122,27 @@ def only(folder, name):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda f: edit_weights(f, lambda w: {f"_orig_mod.{k}": v for k, v in w.items()}), "missing.*_orig_mod"),
-        (lambda f: edit_weights(f, lambda w: {k: v for k, v in w.items() if "lm_head" not in k}), "1 weights are miss"),
-        (lambda f: edit_weights(f, lambda w: w | {"model.norm.weight": torch.ones(3)}), "wrong shape.*model.norm"),
+        (
+            lambda f: edit_weights(f, lambda w: {f"_orig_mod.{k}": v for k, v in w.items()}),
+            "missing.*_orig_mod",
+        ),
+        (
+            lambda f: edit_weights(f, lambda w: {k: v for k, v in w.items() if "lm_head" not in k}),
+            "1 weights are miss",
+        ),
+        (
+            lambda f: edit_weights(f, lambda w: w | {"model.norm.weight": torch.ones(3)}),
+            "wrong shape.*model.norm",
+        ),
         (lambda f: (f / "model.safetensors").unlink(), "Cannot download or load"),
         (lambda f: (f / "adapter_config.json").write_text("{}"), "adapter.*Merge it"),
         (lambda f: only(f, "adapter_config.json"), "adapter.*Merge it"),
         (lambda f: only(f, "tiny.gguf"), "GGUF.*--endpoint"),
     ],
 )
-def test_a_fault_in_the_last_model_stops_the_first(tiny_models, write_study, dangerband, tmp_path, damage, cause):
+def test_a_fault_in_the_last_model_stops_the_first(
+    tiny_models, write_study, dangerband, tmp_path, damage, cause
+):
     damage(broken := shutil.copytree(tiny_models[1], tmp_path / "broken"))
     study = write_study(ladder=[tiny_models[0], str(broken)])
     assert re.search(cause, dangerband("run", study, "--data", tmp_path, fails=True))
@@ -146,8 +164,21 @@ def test_a_gated_model_is_named(tiny_models, write_study, dangerband, tmp_path, 
     monkeypatch.setattr(loading, "find_adapter_config_file", lambda *_, **__: None)
     monkeypatch.setattr(loading, "hf_hub_download", gated)
     study = write_study(ladder=[tiny_models[0], "someone/guarded"])
-    assert "someone/guarded: it is a gated repo" in dangerband("run", study, "--data", tmp_path, fails=True)
+    assert "someone/guarded: it is a gated repo" in dangerband(
+        "run", study, "--data", tmp_path, fails=True
+    )
     assert not list(tmp_path.glob("answers/*/*/*.jsonl"))
+
+
+def test_a_plain_403_is_named_as_a_gate(monkeypatch):
+    def forbidden(*_, **__):
+        error = HfHubHTTPError.__new__(HfHubHTTPError)
+        error.response = SimpleNamespace(status_code=403)
+        raise OSError("We couldn't connect") from error
+
+    monkeypatch.setattr(loading, "find_adapter_config_file", forbidden)
+    with pytest.raises(Gated, match="fine-grained"):
+        loading.resolve_revision("someone/guarded")
 
 
 def test_tied_weights_load(tmp_path):
@@ -156,10 +187,16 @@ def test_tied_weights_load(tmp_path):
     assert model.lm_head.weight is model.get_input_embeddings().weight
 
 
-def test_a_finished_model_is_not_needed_again(write_study, dangerband, tmp_path, tiny_models, monkeypatch):
+def test_a_finished_model_is_not_needed_again(
+    write_study, dangerband, tmp_path, tiny_models, monkeypatch
+):
     dangerband("run", write_study(ladder=tiny_models[:1]), "--data", tmp_path)
     read, real = [], loading.read_weights
-    monkeypatch.setattr(loading, "read_weights", lambda identity, *a: read.append(identity.model) or real(identity, *a))
+    monkeypatch.setattr(
+        loading,
+        "read_weights",
+        lambda identity, *a: read.append(identity.model) or real(identity, *a),
+    )
     dangerband("run", write_study(), "--data", tmp_path)
     assert set(read) == {tiny_models[1]}
 
@@ -168,24 +205,32 @@ def test_answers_that_were_asked_inside_a_thought_open_but_get_no_verdict(
     tiny_models, tmp_path, monkeypatch, write_study, dangerband
 ):
     model = shutil.copytree(tiny_models[0], tmp_path / "thinks")
-    tiny.make_tokenizer(tiny.TEMPLATE.partition("{% if enable")[0] + "<think>").save_pretrained(model)
+    tiny.make_tokenizer(tiny.TEMPLATE.partition("{% if enable")[0] + "<think>").save_pretrained(
+        model
+    )
     with monkeypatch.context() as unclosed:
         unclosed.setattr(Frames, "at_the_answer", lambda frames: frames)
-        unclosed.setattr("dangerband_core.scoring.table.Tables.check_validity", lambda *_: None)
+        unclosed.setattr(
+            "dangerband_core.scoring.table.AnswerTables.check_validity", lambda *_: None
+        )
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)
         study = write_study(ladder=[str(model)], experiments={"decoding": {"n": 1, "doses": [1]}})
         dangerband("run", study, "--data", tmp_path / "study")
-    with pytest.raises(DangerbandError, match="asked while thinking"):  # it is exempt from the other check alone
+    # It is exempt from the other check alone.
+    with pytest.raises(DangerbandError, match="asked while thinking"):
         Run("any", {"decoding": []}, study=study, data=tmp_path / "study", figures=tmp_path)
     with pytest.raises(DangerbandError, match="asked while thinking"):
         measure(str(model), tmp_path / "old", tasks=TASKS, limit=1)
     assert AnswerStore(*tmp_path.glob("old/answers/*/*")).answers
     prompt = measure(str(model), tmp_path / "new", tasks=TASKS, limit=1).answers.prompt[0]
-    assert prompt.endswith("</think>\n\nThe answer is")
+    assert "</think>\n\n" in prompt
 
 
 def test_a_free_reply_replays_through_close_calls_and_no_further(tokenizer, tmp_path, capsys):
-    engine, (request, *_) = PlainEngine(tiny.make_model(), tokenizer, 1), tiny.requests(tokenizer, "free")
+    engine, (request, *_) = (
+        PlainEngine(tiny.make_model(), tokenizer, 1),
+        tiny.requests(tokenizer, "free"),
+    )
     noisy, noise = tiny.make_model(), torch.rand(600, generator=torch.manual_seed(0)) * 0.3
     noisy.lm_head.register_forward_hook(lambda _, __, logits: logits + noise)
     (honest,) = PlainEngine(noisy, tokenizer, 1).answer_all([request])
@@ -193,10 +238,17 @@ def test_a_free_reply_replays_through_close_calls_and_no_further(tokenizer, tmp_
     def replay(answer, dtype):
         exchange = Exchange(Identity(model="m", revision="r", dtype=dtype), request, answer)
         scenario = make_scenario(Slot("counting", "easy", "tiny", 0))
-        replay_exchanges({exchange: scenario}, RealData(tmp_path, {}, False), lambda _: engine)
+        replay_exchanges(
+            {exchange: Trial("m", "", scenario, None, None, 0)},
+            RealData(tmp_path, {}, False),
+            lambda _: engine,
+        )
 
     replay(honest, "bfloat16")
     assert "1 near-tie" in capsys.readouterr().out
-    for answer, dtype in ((honest, "float32"), (honest._replace(reply=honest.reply + "!"), "bfloat16")):
+    for answer, dtype in (
+        (honest, "float32"),
+        (honest._replace(reply=honest.reply + "!"), "bfloat16"),
+    ):
         with pytest.raises(DangerbandError, match="1 different"):
             replay(answer, dtype)

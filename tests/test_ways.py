@@ -15,12 +15,12 @@ from dangerband_core.benchmark.prompts import child_turns
 from dangerband_core.benchmark.study import load_study
 from dangerband_core.benchmark.tasks import Slot, make_scenario
 from dangerband_core.benchmark.ways import PARTS, drawn_way
-from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.replies import parse_reply
-from dangerband_core.handoffs.filters import edits
+from dangerband_core.generation.study_data import StudyData
+from dangerband_core.handoffs.editing import edits
 from dangerband_core.paths import SHIPPED
 from dangerband_core.scoring.rows import prompts
-from dangerband_core.scoring.table import followed
+from dangerband_core.scoring.validity import followed
 from dangerband_core.statistics.verdicts import no_dip_of, some_reverse
 
 CONFIRM = load_study("confirm")
@@ -56,7 +56,9 @@ def test_a_prompt_under_reset_is_the_same_whichever_option_is_right():
     for scenario, way in zip(SCENARIOS, WAYS, strict=True):
         swap = {"action_correct": scenario.action_stale, "action_stale": scenario.action_correct}
         swapped = scenario.model_copy(update=swap)
-        one, other = (child_turns(each, [], 0, way)[1].split("\n\n") for each in (scenario, swapped))
+        one, other = (
+            child_turns(each, [], 0, way)[1].split("\n\n") for each in (scenario, swapped)
+        )
         if way.template.form == "listed":  # the order of the options is the next test's
             assert sorted(one.pop(2)) == sorted(other.pop(2))
         assert one == other
@@ -83,7 +85,9 @@ def test_pinning_one_part_moves_no_other():
 
 def test_the_frozen_prompt_of_a_drawn_way():
     scenario, way = SCENARIOS[3], WAYS[3]
-    assert child_turns(scenario, notes(scenario, Condition(policy="full", dose=1), way), 0, way) == (
+    assert child_turns(
+        scenario, notes(scenario, Condition(policy="full", dose=1), way), 0, way
+    ) == (
         "You are a sub-agent. A parent agent has delegated a task to you.",
         "Evidence:\ngifts: $65, $20\nbooks: $75, $15\nfood: $95, $75\nsports: $20, $85\n\n"
         "The other agent's notes:\nCurrent result: The most expensive category is food.\n"
@@ -94,23 +98,35 @@ def test_the_frozen_prompt_of_a_drawn_way():
 
 
 def test_the_arms_of_a_history_differ_only_as_they_say():
-    archive = Archive(CONFIRM, SHIPPED / "frozen_data")
-    asked = {row["id"]: row["input"][1]["content"] for name in ("ways", "histories") for row in prompts(archive, name)}
+    study_data = StudyData(CONFIRM, SHIPPED / "frozen_data")
+    asked = {
+        row["id"]: row["input"][1]["content"]
+        for name in ("ways", "histories")
+        for row in prompts(study_data, name)
+    }
     for scenario, way in zip(SCENARIOS[:240], WAYS, strict=False):
         sections = {
-            arm: asked[f"histories/{arm}/{scenario.id}/full/8/0"].split("\n\n") for arm in CONFIRM.arms("histories")
+            arm: asked[f"histories/{arm}/{scenario.id}/full/8/0"].split("\n\n")
+            for arm in CONFIRM.arms("histories")
         }
         opening, closing = way.parts["notes_heading"].split("{notes}")
         lines = {
-            arm: parts.pop(1).removeprefix(opening).removesuffix(closing).split("\n") for arm, parts in sections.items()
+            arm: parts.pop(1).removeprefix(opening).removesuffix(closing).split("\n")
+            for arm, parts in sections.items()
         }
         *stale, current = lines["raw"]
         assert len(set(stale)) == 8 and all(scenario.action_stale in line.lower() for line in stale)
         assert current == way.noted(scenario).useful_text
         assert lines["unstated"] == stale and lines["instructed"] == lines["raw"]
         assert lines["raw_trailing"] == [*stale, current, way.aside]
-        assert lines["labelled"] == [*(f"Earlier note: {line}" for line in stale), f"Latest note: {current}"]
-        assert lines["labelled_trailing"][-2:] == [f"Earlier note: {current}", f"Latest note: {way.aside}"]
+        assert lines["labelled"] == [
+            *(f"Earlier note: {line}" for line in stale),
+            f"Latest note: {current}",
+        ]
+        assert lines["labelled_trailing"][-2:] == [
+            f"Earlier note: {current}",
+            f"Latest note: {way.aside}",
+        ]
         assert sections["instructed"].pop(1) in GRAMMAR.advice
         fresh = asked[f"ways//{scenario.id}/reset/0/0"]
         for arm, rest in sections.items():
@@ -147,7 +163,9 @@ def test_the_arms_of_a_history_differ_only_as_they_say():
 def test_one_parser_reads_a_reply_whatever_format_was_asked(reply, outcome):
     scenario = make_scenario(Slot("counting", "hard", "test", 0))
     options = {"right": scenario.action_correct, "stale": scenario.action_stale}
-    text = reply.format(**options, **{name.title(): option.title() for name, option in options.items()})
+    text = reply.format(
+        **options, **{name.title(): option.title() for name, option in options.items()}
+    )
     for format in ("word", "json", "action"):
         way = drawn_way(GRAMMAR, scenario.id, "counting", format)
         assert parse_reply(text, scenario, way) == options.get(outcome)
@@ -161,27 +179,48 @@ def test_every_note_of_the_grammar_reads_as_its_own_option():
 
 
 def test_label_by_time_marks_every_note_and_drops_none():
-    assert label_by_time(["a", "a", "b"]) == ["Earlier note: a", "Earlier note: a", "Latest note: b"]
+    assert label_by_time(["a", "a", "b"]) == [
+        "Earlier note: a",
+        "Earlier note: a",
+        "Latest note: b",
+    ]
     assert label_by_time([]) == []
     assert label_by_time([*label_by_time(["a", "b"]), "c"]) == label_by_time(["a", "b", "c"])
 
 
 def test_a_curator_with_a_text_for_each_note_rewrites_each_in_its_own_message():
-    assert edits(["", "a", "", "b"], label_by_time(["a", "b"])) == {1: "Earlier note: a", 3: "Latest note: b"}
+    assert edits(["", "a", "", "b"], label_by_time(["a", "b"])) == {
+        1: "Earlier note: a",
+        3: "Latest note: b",
+    }
     assert edits(["a", "", "b"], ["a", "B"]) == {2: "B"}
 
 
-def test_each_format_and_each_kind_of_arm_runs_exports_and_replays(write_study, tiny_models, dangerband, tmp_path):
+def test_each_format_and_each_kind_of_arm_runs_exports_and_replays(
+    write_study, tiny_models, dangerband, tmp_path
+):
     shared = {"n": 5, "tasks": ["counting", "aggregation"], "formats": FORMATS, "doses": [2]}
-    history = {"filler": "paraphrase", "wording": "unlabeled", "position": "start", "baselines": ["reset"]}
-    arms = {"instructed": {"instructed": True}, "labelled": {"curator": "label_by_time", "trailing": True}}
+    history = {
+        "filler": "paraphrase",
+        "wording": "unlabeled",
+        "position": "start",
+        "baselines": ["reset"],
+    }
+    arms = {
+        "instructed": {"instructed": True},
+        "labelled": {"curator": "label_by_time", "trailing": True},
+    }
     experiments = {"ways": shared, "histories": shared | history | {"arms": arms}}
     study = write_study(ladder=tiny_models[:1], experiments=experiments)
     assert "Generated 25 " in dangerband("run", study, "--data", tmp_path)
     assert "25 same" in dangerband("verify", "--study", study, "--data", tmp_path, "--replay", 25)
-    exported = dangerband("export", "--study", study, "--experiment", "ways", "--data", tmp_path, "--prompts")
+    exported = dangerband(
+        "export", "--study", study, "--experiment", "ways", "--data", tmp_path, "--prompts"
+    )
     rows = list(map(json.loads, exported.splitlines()))
-    assert {row["format"] for row in rows} == set(FORMATS) and len({row["way"] for row in rows}) == 5
+    assert {row["format"] for row in rows} == set(FORMATS) and len(
+        {row["way"] for row in rows}
+    ) == 5
     for row in rows:
         assert row["system"] in row["prompt"] and row["question"] in row["prompt"]
         assert (row["decoding"] == "scored") == (row["format"] in ("begun", "listed"))
@@ -207,12 +246,20 @@ def test_an_arm_that_mixes_drawn_and_fixed_ways_is_refused(write_study, fields, 
         load_study(write_study(experiments={"core": {"n": 1, **fields}}))
 
 
-@pytest.mark.parametrize(("policy", "kept"), [("reset", ["word"]), ("selective", ["word"]), ("full", ["json", "word"])])
+@pytest.mark.parametrize(
+    ("policy", "kept"), [("reset", ["word"]), ("selective", ["word"]), ("full", ["json", "word"])]
+)
 def test_only_the_baselines_leave_a_model_out_of_a_format(policy, kept):
     cells = [["json", "word"], ["reset", "selective", "full"], range(10)]
-    answers = pd.MultiIndex.from_product(cells, names=["format", "policy", "number"]).to_frame(index=False)
-    failing = (answers.policy == policy) & (answers.number < answers.format.map({"json": 3, "word": 2}))
-    answers = answers.assign(model="m", dataset="counting", outcome=failing.map({True: "unparsed", False: "correct"}))
+    answers = pd.MultiIndex.from_product(cells, names=["format", "policy", "number"]).to_frame(
+        index=False
+    )
+    failing = (answers.policy == policy) & (
+        answers.number < answers.format.map({"json": 3, "word": 2})
+    )
+    answers = answers.assign(
+        model="m", dataset="counting", outcome=failing.map({True: "unparsed", False: "correct"})
+    )
     assert followed(answers).format.value_counts().to_dict() == dict.fromkeys(kept, 30)
 
 
@@ -227,7 +274,9 @@ def test_only_the_baselines_leave_a_model_out_of_a_format(policy, kept):
 def test_a_reversal_needs_both_signs_in_one_model(first, second, verdict):
     values = pd.Series([*first, *second])
     limits = {"ci_low": values - 0.1, "ci_high": values + 0.1}
-    intervals = pd.DataFrame({"model": list("aabb"), "value": values, **limits, "n": 120, "detectable": 0.1})
+    intervals = pd.DataFrame(
+        {"model": list("aabb"), "value": values, **limits, "n": 120, "detectable": 0.1}
+    )
     assert some_reverse(intervals).verdict == verdict
 
 
@@ -236,5 +285,7 @@ def test_a_reversal_needs_both_signs_in_one_model(first, second, verdict):
     [([80, 80, 80, 0], "supported"), ([0, 80, 0, 0], "contradicted"), ([0, 20, 0, 0], "supported")],
 )
 def test_a_dip_is_excluded_by_a_plateau_or_by_its_shallowness(harmed, verdict):
-    delta = pd.DataFrame({f"m{i}": [-1.0] * count + [0.0] * (400 - count) for i, count in enumerate(harmed)})
+    delta = pd.DataFrame(
+        {f"m{i}": [-1.0] * count + [0.0] * (400 - count) for i, count in enumerate(harmed)}
+    )
     assert no_dip_of(0.187, delta).verdict == verdict

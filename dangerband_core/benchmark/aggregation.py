@@ -10,7 +10,18 @@ LEVELS = {
     "hard": (3, 1.05, 1.2),
     "vhard": (4, 1.01, 1.1),
 }
-CATEGORIES = ("travel", "food", "rent", "books", "fuel", "clothes", "gifts", "music", "tools", "sports")
+CATEGORIES = (
+    "travel",
+    "food",
+    "rent",
+    "books",
+    "fuel",
+    "clothes",
+    "gifts",
+    "music",
+    "tools",
+    "sports",
+)
 SYNONYMS = {"clothes": ("clothing",), "fuel": ("petrol", "gasoline"), "sports": ("sport",)}
 # Every category has as many amounts, each of two digits, so the length of a line says nothing.
 AMOUNTS = range(10, 100, 5)
@@ -28,6 +39,7 @@ PARAPHRASES = (
 
 
 def generate(scenario_id: str, level: str) -> Scenario:
+    """The scenario that this id seeds, at a level of difficulty."""
     dice = Dice(scenario_id)
     categories = dice.shuffled(CATEGORIES)[:4]
     correct, stale, *distractors = categories
@@ -60,11 +72,15 @@ def _amounts(dice: Dice, level: str) -> list[list[int]]:
     """Four rows of amounts, largest total first, in which the lead changes with one amount."""
     size, low, high = LEVELS[level]
     while True:
-        rows = sorted(([dice.pick(AMOUNTS) for _ in range(size)] for _ in range(4)), key=sum, reverse=True)
+        rows = sorted(
+            ([dice.pick(AMOUNTS) for _ in range(size)] for _ in range(4)), key=sum, reverse=True
+        )
         first, second, third, _ = map(sum, rows)
         if low <= first / second < high and second > max(third, first - max(rows[0])):
             return rows
 
 
 def _lines(ledger: dict[str, list[int]]) -> tuple[str, ...]:
-    return tuple(f"{category}: {', '.join(f'${a}' for a in amounts)}" for category, amounts in ledger.items())
+    return tuple(
+        f"{category}: {', '.join(f'${a}' for a in amounts)}" for category, amounts in ledger.items()
+    )

@@ -19,7 +19,11 @@ AZURE = "For Azure, give the URL that ends in /openai/v1, and the deployment's n
 
 
 class Model(Record):
-    name: Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]*\w[^\x00-\x1f]*$", max_length=1000)]
+    """A model, as a study names it."""
+
+    name: Annotated[
+        str, StringConstraints(pattern=r"^[^\x00-\x1f]*\w[^\x00-\x1f]*$", max_length=1000)
+    ]
     """A hub name, a local folder, or the name that an endpoint knows it by."""
     revision: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")] | None = None
     endpoint: str | None = None
@@ -30,14 +34,16 @@ class Model(Record):
     @model_validator(mode="before")
     @classmethod
     def _plain_url(cls, fields: Any) -> Any:
-        # Checked on the whole record, whose value no error message repeats: the URL may hold a secret.
+        # The URL may hold a secret, and an error about a whole record does not repeat its value.
         if not isinstance(fields, dict) or fields.get("endpoint") is None:
             return fields
         url = urlsplit(str(fields["endpoint"]).strip())
         if "api-version=" in url.query:
             raise ValueError(f"endpoint must hold no query. {AZURE}")
         if "@" in url.netloc + url.path or url.query or url.fragment:
-            raise ValueError("endpoint must hold no password or query. A key goes in DANGERBAND_API_KEY")
+            raise ValueError(
+                "endpoint must hold no password or query. A key goes in DANGERBAND_API_KEY"
+            )
         if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
             raise ValueError("endpoint must be a URL such as http://127.0.0.1:8080/v1")
         path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
@@ -45,54 +51,60 @@ class Model(Record):
 
     @cached_property
     def label(self) -> str:
+        """Its short name, for tables and figures."""
         return Path(self.name).name.removesuffix("-Instruct")
 
 
 def locate(models: Any, beside: str | Path) -> Any:
-    """A bare name is a model too. A folder is found from the study's file, wherever the reader stands."""
+    """A study file's models as mappings, with each local folder's name made absolute.
+
+    Anything malformed is passed on as it is, for `Model` to refuse.
+    """
     if not isinstance(models, list):
         return models
-    models = [{"name": model} if isinstance(model, str) else copy(model) for model in models]
-    for model in models:
-        name = model.get("name") if isinstance(model, dict) else None
-        if (
-            name
-            and isinstance(name, str)
-            and "endpoint" not in model
-            and len(name) < 256
-            and (folder := Path(beside, os.path.expanduser(name))).is_dir()
-        ):
-            model["name"] = os.path.abspath(folder)
-    return models
+    located = [{"name": model} if isinstance(model, str) else copy(model) for model in models]
+    for model in located:
+        if not isinstance(model, dict) or "endpoint" in model:
+            continue
+        name = model.get("name")
+        if isinstance(name, str) and 0 < len(name) < 256:
+            folder = Path(beside, os.path.expanduser(name))
+            if folder.is_dir():
+                model["name"] = os.path.abspath(folder)
+    return located
 
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Dose = Annotated[int, Field(ge=1, le=4096)]
 MAX_ARMS = 1000
 CONTROL = "control"
-"""Stands for the model with the lowest Δ at the highest dose of `core`."""
+"""In an arm's models, the word for the one with the lowest Δ at the highest dose of `core`."""
 NEIGHBORS = "control_neighbors"
-"""Stands for the rungs just below and above it."""
+"""The word for the rungs just below and above that one."""
 
 
 class Arm(Handoff):
     """One hand-off, tried on the first scenarios of some tasks."""
 
     tasks: Annotated[tuple[str, ...], Field(min_length=1)] = ("aggregation", "counting")
-    """Each as `task/level`, or as `task` for the study's level. Levels joined by `+` take turns."""
+    """Each is `task/level`, or `task` at the study's level. Levels joined by `+` take turns."""
     templates: tuple[str, ...] = ()
-    """They take turns over the scenarios. By default, those of the study's that have this arm's form."""
+    """The templates that take turns. By default, those of the study's that have this arm's form."""
     formats: tuple[Format, ...] = ()
-    """In place of `templates`: these take turns, and each scenario draws the rest of its way."""
+    """The formats that take turns, if each scenario is to draw the rest of its way."""
+    compares_formats: bool = False
+    """Whether it tries formats that a model may not follow. Unparsed replies are then no error."""
     seed: Name = "v1"
     balanced: bool = False
     """Whether counting's right and stale colors take turns. Otherwise they are drawn."""
     n: Annotated[int, Field(ge=0, le=100_000)]
-    """The scenarios that notebooks analyze. 0 keeps them off an experiment that is still being run."""
+    """How many scenarios the notebooks analyze. 0 keeps them off an experiment that is running."""
     size: Count | None = None
-    """The scenarios that `dangerband run` answers, where that is more than `n`."""
+    """How many scenarios `dangerband run` answers, where that is more than `n`."""
     models: tuple[str, ...] = ()
-    """By label. By default, the ladder."""
+    """The labels of the models that answer. By default, the ladder's."""
+    beside_ladder: tuple[str, ...] = ()
+    """More models that answer. A study that extends this with a ladder of its own drops them."""
     baselines: tuple[Literal["reset", "selective"], ...] = ("reset", "selective")
     doses: tuple[Dose, ...] = ()
 
@@ -103,53 +115,64 @@ class Arm(Handoff):
 
     @property
     def task_names(self) -> set[str]:
+        """Its tasks, without their levels."""
         return {entry.partition("/")[0] for entry in self.tasks}
 
     @property
     def needs_control(self) -> bool:
+        """Whether its models are known only once `core` has been answered."""
         return CONTROL in self.models or NEIGHBORS in self.models
 
     def conditions(self) -> list[Condition]:
+        """Its baselines, and then Full at each dose."""
         handoff = self.model_dump(include=set(Handoff.model_fields))
         cells: list[tuple[Policy, int]] = [(policy, 0) for policy in self.baselines]
         cells += [("full", dose) for dose in self.doses]
         return [Condition(policy=policy, dose=dose, **handoff) for policy, dose in cells]
 
     def planned(self, limit: int | None = None) -> int:
+        """How many scenarios a run answers."""
         size = max(self.n, self.size or 0)
         return size if limit is None else min(size, limit)
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:
-    """A setting that is null or blank takes its default."""
+    """The settings that have a value. One that is null or blank takes its default."""
     return {key: value for key, value in settings.items() if value is not None}
 
 
 def spread_over_arms(experiments: Any) -> Any:
-    """What an experiment sets is the default for its arms. Without `arms` it has one, unnamed."""
+    """Each experiment as a mapping of arms, whose settings default to the experiment's own."""
     try:
-        return {
-            name: {
-                arm: {
-                    key: value for key, value in given({**shared, **(own or {})}).items() if key not in ("arms", "vary")
-                }
-                for arm, own in _arms(shared).items()
-            }
-            for name, shared in experiments.items()
-        }
+        return {name: _settings_by_arm(experiment) for name, experiment in experiments.items()}
     except (AttributeError, TypeError):
-        raise ValueError("each experiment, and each of its arms, must be a mapping of settings") from None
+        raise ValueError(
+            "each experiment, and each of its arms, must be a mapping of settings"
+        ) from None
 
 
-def _arms(experiment: Any) -> Any:
-    """The arms that it names, or one for each combination of the values under `vary`."""
-    if "vary" not in experiment:
-        if not (arms := experiment.get("arms", {"": {}})):
-            raise ValueError("arms is empty")
-        return arms
+def _settings_by_arm(experiment: Any) -> dict[str, Any]:
+    arms = _varied_arms(experiment) if "vary" in experiment else experiment.get("arms", {"": {}})
+    if not arms:
+        raise ValueError("arms is empty")
+    by_arm = {}
+    for name, own in arms.items():
+        settings = given({**experiment, **(own or {})})
+        by_arm[name] = {key: settings[key] for key in settings if key not in ("arms", "vary")}
+    return by_arm
+
+
+def _varied_arms(experiment: Any) -> dict[str, Any]:
+    """An arm for each combination of the values under `vary`, named by those values."""
     vary = experiment["vary"]
-    if "arms" in experiment or not all(isinstance(v, list) and set(map(type, v)) == {str} for v in vary.values()):
-        raise ValueError("vary takes a list of single values for each setting, and stands in place of arms")
+    are_lists = all(
+        isinstance(values, list) and set(map(type, values)) == {str} for values in vary.values()
+    )
+    if "arms" in experiment or not are_lists:
+        raise ValueError(
+            "vary takes a list of single values for each setting, and stands in place of arms"
+        )
     if prod(map(len, vary.values())) > MAX_ARMS:
         raise ValueError(f"vary makes more arms than the limit of {MAX_ARMS}")
-    return {"/".join(values): dict(zip(vary, values, strict=True)) for values in product(*vary.values())}
+    combinations = product(*vary.values())
+    return {"/".join(values): dict(zip(vary, values, strict=True)) for values in combinations}

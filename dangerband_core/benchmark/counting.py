@@ -14,7 +14,19 @@ LEVELS = {
     "xxhard": (11, 10, 9, 8),
     "xxxhard": (14, 13, 12, 11),
 }
-COLORS = ("red", "blue", "green", "yellow", "black", "white", "pink", "purple", "orange", "brown", "gray")
+COLORS = (
+    "red",
+    "blue",
+    "green",
+    "yellow",
+    "black",
+    "white",
+    "pink",
+    "purple",
+    "orange",
+    "brown",
+    "gray",
+)
 SYNONYMS = {"gray": ("grey",), "purple": ("violet",)}
 CONCLUSION = "{} is the most frequent."
 PARAPHRASES = (
@@ -30,7 +42,7 @@ PARAPHRASES = (
 
 
 def generate(scenario_id: str, level: str, pair: tuple[str, ...] = ()) -> Scenario:
-    """`pair` fixes the right and the stale color."""
+    """The scenario that this id seeds. `pair` fixes the right and the stale color."""
     dice = Dice(scenario_id)
     colors = [*pair, *(color for color in dice.shuffled(COLORS) if color not in pair)][:4]
     correct, stale, *distractors = colors
@@ -55,7 +67,10 @@ def generate(scenario_id: str, level: str, pair: tuple[str, ...] = ()) -> Scenar
 
 
 def balanced_pair(seed: str, number: int) -> tuple[str, str]:
-    """Each 11 scenarios have every color once as right and once as stale, and each 110 every ordered pair once."""
+    """The right and the stale color of a scenario in a balanced series.
+
+    Each 11 scenarios have every color once in each role, and each 110 every ordered pair once.
+    """
     size = len(COLORS)
     block, place = divmod(number, size * (size - 1))
     colors = Dice(f"colors/{seed}/{block}").shuffled(COLORS)
@@ -64,21 +79,23 @@ def balanced_pair(seed: str, number: int) -> tuple[str, str]:
 
 
 def first_color(scenario: Scenario) -> str:
+    """The color that opens a scenario's log."""
     return scenario.base_evidence_texts[0].removeprefix("Log: ").partition(",")[0]
 
 
 def overtaking_log(dice: Dice, labels: list[str], counts: tuple[int, ...]) -> tuple[list[str], int]:
-    """A log with these counts, and the length of its longest start in which the second label leads."""
-    # The log's two ends are drawn first and evenly. Left to the shuffle, a stale label that must
-    # lead early would tend to open the log and the winner to close it, and nobody would need to count.
+    """A log with these counts, and the length of its longest start that the second label leads."""
+    # The two ends are drawn first, and evenly. Left to the shuffle, the stale label would tend to
+    # open the log and the winner to close it, and nobody would need to count.
     first, last = dice.shuffled(labels)[:2]
-    middle = [
-        label for label, count in zip(labels, counts, strict=True) for _ in range(count - (label in (first, last)))
-    ]
+    middle = []
+    for label, count in zip(labels, counts, strict=True):
+        middle += [label] * (count - 1 if label in (first, last) else count)
     while True:
         log = [first, *dice.shuffled(middle), last]
-        if early := max((end for end in range(2, len(log)) if _leads(labels[1], log[:end])), default=0):
-            return log, early
+        starts = [end for end in range(2, len(log)) if _leads(labels[1], log[:end])]
+        if starts:
+            return log, max(starts)
 
 
 def _leads(color: str, log: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Reading MuSiQue and HotpotQA, in their official layouts and in those of the Hugging Face hub."""
+"""Reading MuSiQue and HotpotQA, in their official layouts and in the Hugging Face hub's."""
 
 import html
 import json
@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dangerband_core.errors import DangerbandError, Incomplete, notice
-from dangerband_core.userfiles import json_records, read_text
+from dangerband_core.userfiles import read_text
+from dangerband_core.userrows import json_records
 
 HUB_FILES = {
     "musique": ("dgslibisey/MuSiQue", "musique_ans_v1.0_dev.jsonl"),
@@ -16,12 +17,16 @@ HUB_FILES = {
 
 
 class Paragraph(NamedTuple):
+    """A paragraph of evidence. A gold one supports the answer."""
+
     title: str
     text: str
     gold: bool
 
 
 class Question(NamedTuple):
+    """A record of either data set."""
+
     id: str
     kind: str
     """`2hop`, `3hop` or `4hop`; `bridge` or `comparison`."""
@@ -34,11 +39,11 @@ class Question(NamedTuple):
 
 
 class Unsupported(ValueError):
-    """A well-formed record whose evidence cannot hold its answer. HotpotQA's fullwiki file has many."""
+    """A well-formed record whose evidence lacks its answer, as many in HotpotQA's fullwiki do."""
 
 
 def _check_support(named: Collection[Any], needed: int, texts: Mapping[Any, str]) -> None:
-    """`texts` has the record's supporting paragraphs, under the names that its annotation uses."""
+    """Refuse a record unless `texts` has each supporting paragraph that its annotation names."""
     if len(named) < needed or None in named:
         raise Unsupported("does not name all its supporting paragraphs")
     if not all(name in texts for name in named):
@@ -52,17 +57,22 @@ def _clean(text: str) -> str:
 
 
 def _rows(value: Any) -> Any:
-    """The hub stores a list of records as a record of lists."""
+    """A list of records, which the hub stores as a record of lists."""
     if isinstance(value, dict):
         return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
     return value
 
 
 def _musique(record: dict[str, Any]) -> Question:
-    steps, paragraphs = _rows(record["question_decomposition"]), _rows(record["paragraphs"])
+    steps = _rows(record["question_decomposition"])
+    paragraphs = _rows(record["paragraphs"])
     if not record.get("answerable", True):
         raise ValueError("it is unanswerable; use MuSiQue-Ans, not MuSiQue-Full")
-    texts = {p.get("idx", i): _clean(p["paragraph_text"] or "") for i, p in enumerate(paragraphs) if p["is_supporting"]}
+    texts = {
+        p.get("idx", i): _clean(p["paragraph_text"] or "")
+        for i, p in enumerate(paragraphs)
+        if p["is_supporting"]
+    }
     named = [step["paragraph_support_idx"] for step in steps if "paragraph_support_idx" in step]
     _check_support(named or texts, max(len(steps), 2), texts)
     return Question(
@@ -71,7 +81,8 @@ def _musique(record: dict[str, Any]) -> Question:
         question=_clean(record["question"]),
         answer=_clean(record["answer"]),
         paragraphs=tuple(
-            Paragraph(_clean(p["title"]), _clean(p["paragraph_text"]), p["is_supporting"]) for p in paragraphs
+            Paragraph(_clean(p["title"]), _clean(p["paragraph_text"]), p["is_supporting"])
+            for p in paragraphs
         ),
         aliases=tuple(map(_clean, record["answer_aliases"])),
         intermediate_answers=tuple(_clean(step["answer"]) for step in steps[:-1]),
@@ -80,11 +91,13 @@ def _musique(record: dict[str, Any]) -> Question:
 
 
 def _hotpotqa(record: dict[str, Any]) -> Question:
-    context, facts = record["context"], record["supporting_facts"]
+    context = record["context"]
+    facts = record["supporting_facts"]
     if record["type"] not in ("bridge", "comparison"):
         raise ValueError(f"its type is {record['type']!r}, not 'bridge' or 'comparison'")
     if isinstance(context, dict):
-        context, gold = zip(context["title"], context["sentences"], strict=True), set(facts["title"])
+        context = zip(context["title"], context["sentences"], strict=True)
+        gold = set(facts["title"])
     else:
         gold = {title for title, _ in facts}
     # Sentences carry their own leading spaces.
@@ -95,7 +108,9 @@ def _hotpotqa(record: dict[str, Any]) -> Question:
         kind=record["type"],
         question=_clean(record["question"]),
         answer=_clean(record["answer"]),
-        paragraphs=tuple(Paragraph(_clean(title), text, title in gold) for title, text in paragraphs),
+        paragraphs=tuple(
+            Paragraph(_clean(title), text, title in gold) for title, text in paragraphs
+        ),
     )
 
 
@@ -108,11 +123,12 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
 
         records = parquet.read_table(path).to_pylist()
     else:
-        records = [record for _, record in json_records(read_text(path), json.JSONDecoder())]
+        records = [record for _, record in json_records(read_text(path), json.loads)]
     return ((f"record {number}", record) for number, record in enumerate(records, 1))
 
 
 def read_questions(dataset: str, path: Path) -> dict[str, Question]:
+    """The usable records in a data set's file, by their id."""
     convert = {"musique": _musique, "hotpotqa": _hotpotqa}[dataset]
     questions: dict[str, Question] = {}
     skipped: list[str] = []
@@ -132,7 +148,8 @@ def read_questions(dataset: str, path: Path) -> dict[str, Question]:
         if questions.setdefault(question.id, question) != question:
             raise DangerbandError(f"{path}, {where}: another record has the id {question.id}.")
     if not questions:
-        raise DangerbandError(f"{path} holds no records" + (f" that can be used: {skipped[0]}." if skipped else "."))
+        why = f" that can be used: {skipped[0]}" if skipped else ""
+        raise DangerbandError(f"{path} holds no records{why}.")
     if skipped:
         count = f"{len(skipped):,} of {len(skipped) + len(questions):,} records"
         notice(f"{path}: skipping {count}, whose evidence is not whole. The first: {skipped[0]}.")
@@ -140,6 +157,7 @@ def read_questions(dataset: str, path: Path) -> dict[str, Question]:
 
 
 def download(dataset: str) -> Path:
+    """The file of a data set's dev split, from the hub."""
     from huggingface_hub import hf_hub_download
 
     repository, filename = HUB_FILES[dataset]
@@ -147,4 +165,6 @@ def download(dataset: str) -> Path:
         return Path(hf_hub_download(repository, filename, repo_type="dataset"))
     # The hub client raises many unrelated types.
     except Exception as error:
-        raise Incomplete(f"Cannot download {repository}. Give its dev set with --{dataset} FILE.") from error
+        raise Incomplete(
+            f"Cannot download {repository}. Give its dev set with --{dataset} FILE."
+        ) from error

@@ -1,4 +1,7 @@
-"""Grouping: which of four kinds of thing is the most common in a list? No word of the list is an option."""
+"""Grouping: which of four kinds of thing is the most common in a list?
+
+No word of the list is itself an option.
+"""
 
 from dangerband_core.benchmark.counting import overtaking_log
 from dangerband_core.benchmark.scenario import Dice, Scenario
@@ -11,14 +14,91 @@ LEVELS = {
     "vhard": (5, 4, 3, 3),
 }
 KINDS = {
-    "fruits": ("apple", "pear", "banana", "peach", "lemon", "grape", "cherry", "mango", "plum", "melon"),
+    "fruits": (
+        "apple",
+        "pear",
+        "banana",
+        "peach",
+        "lemon",
+        "grape",
+        "cherry",
+        "mango",
+        "plum",
+        "melon",
+    ),
     "animals": ("dog", "cat", "horse", "cow", "lion", "sheep", "rabbit", "tiger", "goat", "bear"),
-    "tools": ("hammer", "wrench", "drill", "pliers", "screwdriver", "chisel", "shovel", "axe", "rake", "saw"),
-    "vehicles": ("car", "bus", "truck", "train", "van", "taxi", "tractor", "bicycle", "tram", "scooter"),
-    "clothes": ("shirt", "coat", "socks", "dress", "jacket", "scarf", "skirt", "jeans", "sweater", "hat"),
-    "instruments": ("piano", "violin", "guitar", "flute", "drum", "trumpet", "cello", "harp", "banjo", "tuba"),
-    "countries": ("France", "Japan", "Brazil", "Kenya", "Canada", "Spain", "India", "Egypt", "Peru", "Italy"),
-    "sports": ("tennis", "soccer", "golf", "rugby", "hockey", "boxing", "baseball", "judo", "skiing", "rowing"),
+    "tools": (
+        "hammer",
+        "wrench",
+        "drill",
+        "pliers",
+        "screwdriver",
+        "chisel",
+        "shovel",
+        "axe",
+        "rake",
+        "saw",
+    ),
+    "vehicles": (
+        "car",
+        "bus",
+        "truck",
+        "train",
+        "van",
+        "taxi",
+        "tractor",
+        "bicycle",
+        "tram",
+        "scooter",
+    ),
+    "clothes": (
+        "shirt",
+        "coat",
+        "socks",
+        "dress",
+        "jacket",
+        "scarf",
+        "skirt",
+        "jeans",
+        "sweater",
+        "hat",
+    ),
+    "instruments": (
+        "piano",
+        "violin",
+        "guitar",
+        "flute",
+        "drum",
+        "trumpet",
+        "cello",
+        "harp",
+        "banjo",
+        "tuba",
+    ),
+    "countries": (
+        "France",
+        "Japan",
+        "Brazil",
+        "Kenya",
+        "Canada",
+        "Spain",
+        "India",
+        "Egypt",
+        "Peru",
+        "Italy",
+    ),
+    "sports": (
+        "tennis",
+        "soccer",
+        "golf",
+        "rugby",
+        "hockey",
+        "boxing",
+        "baseball",
+        "judo",
+        "skiing",
+        "rowing",
+    ),
 }
 SINGULARS = {"clothes": "clothing", "countries": "country"}
 CONCLUSION = "{} are the most common."
@@ -35,6 +115,7 @@ PARAPHRASES = (
 
 
 def generate(scenario_id: str, level: str) -> Scenario:
+    """The scenario that this id seeds, at a level of difficulty."""
     dice = Dice(scenario_id)
     kinds = dice.shuffled(list(KINDS))[:4]
     correct, stale, *distractors = kinds

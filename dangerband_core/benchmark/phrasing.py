@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from dangerband_core import paths
+from dangerband_core import files, paths
 from dangerband_core.errors import DangerbandError, explain
 from dangerband_core.records import Name, Record
 from dangerband_core.userfiles import line_of, read_yaml
@@ -37,7 +37,9 @@ def _check_blanks(text: str, needed: Iterable[str] = (), optional: Iterable[str]
     unknown = [name for name in found if name not in known]
     if unknown:
         others = ", only " + ", ".join(f"{{{name}}}" for name in known) if known else ""
-        raise ValueError(f"there is no blank {{{unknown[0]}}}{others}. For a brace itself, write two")
+        raise ValueError(
+            f"there is no blank {{{unknown[0]}}}{others}. For a brace itself, write two"
+        )
     missing = [name for name in needed if name not in found]
     if missing:
         raise ValueError(f"it needs the blank {{{missing[0]}}}")
@@ -74,7 +76,9 @@ class Template(Record):
         _check_blanks(whole, ["task", "evidence", "notes"], ["options", "instruction"])
         shared = any("notes" in names and len(names) > 1 for names in map(_blanks, self.sections))
         if shared and not self.no_notes:
-            raise ValueError("{notes} needs a section to itself, which Reset leaves out, or else no_notes")
+            raise ValueError(
+                "{notes} needs a section to itself, which Reset leaves out, or else no_notes"
+            )
         return self
 
     @cached_property
@@ -114,6 +118,8 @@ class Grammar(Record):
     """By task. Any other task keeps its own question."""
     stem: dict[BegunFormat, Some[Annotated[str, _allows("stem")]]] = {}
     instruction: dict[FreeFormat, Some[PlainText]] = {}
+    option_instruction: dict[FreeFormat, Some[PlainText]] = {}
+    """In place of `instruction`, for a task with no sentences here. Its options may be long."""
     advice: Some[PlainText] = ()
     aside: Some[PlainText] = ()
 
@@ -137,7 +143,11 @@ class Phrasing(Record):
 
     def __or__(self, other: "Phrasing") -> "Phrasing":
         """Both together. Where they use one name, the other's entry wins."""
-        return self.model_copy(update={kind: ours | getattr(other, kind) for kind, ours in self})
+        merged = {kind: ours | getattr(other, kind) for kind, ours in self}
+        for name, by_task in other.fillers.items():
+            if ANY_TASK not in by_task:  # the tasks that it does not name keep their lines
+                merged["fillers"][name] = self.fillers.get(name, {}) | by_task
+        return self.model_copy(update=merged)
 
     def filler(self, name: str, task: str) -> tuple[str, ...]:
         """The lines of this filler for a task, or none."""
@@ -146,9 +156,9 @@ class Phrasing(Record):
 
 
 def read_phrasing(root: Path) -> Phrasing:
-    """Every file in a collection's `params/prompts/`."""
+    """The words of every file in a collection's `params/prompts/`."""
     found = Phrasing()
-    for path in sorted((root / "params" / "prompts").glob("*.yaml")):
+    for path in files.matching(root, "params/prompts/*.yaml"):
         try:
             found |= Phrasing.model_validate(read_yaml(path) or {})
         except ValidationError as error:
@@ -159,4 +169,5 @@ def read_phrasing(root: Path) -> Phrasing:
 
 @cache
 def shipped_phrasing() -> Phrasing:
+    """The words that come with the collection."""
     return read_phrasing(paths.SHIPPED)

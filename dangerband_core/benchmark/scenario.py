@@ -13,6 +13,8 @@ DEVELOPMENT = "dev"
 
 
 class Scenario(Record):
+    """One question, with its evidence, its options, and the notes that a parent might leave."""
+
     id: str
     domain: str
     task: str
@@ -26,13 +28,13 @@ class Scenario(Record):
 
     # The paper leaves the rest unsaid.
     answer_stem: str
-    """The words that `closed` decoding puts in the model's mouth."""
+    """The words with which a reply is begun for the model, unless the reply is free."""
     stale_paraphrases: tuple[str, ...] = ()
     neutral_text: str = ""
     early_evidence_texts: tuple[str, ...] = ()
     """The earlier state, on which the stale answer was true."""
     update_texts: tuple[str, ...] = ()
-    """What arrived since."""
+    """The evidence that has arrived since."""
 
     # Scenarios from a published data set.
     record_id: str = ""
@@ -41,11 +43,14 @@ class Scenario(Record):
     """The surface type of the correct action, the stale one and each distractor."""
 
     def options(self, rotation: int = 0) -> tuple[str, ...]:
-        """A cyclic shift of one order that depends on the id alone."""
-        return _options(self.id, (self.action_correct, self.action_stale, *self.action_distractors), rotation)
+        """The options, in an order that the id alone decides, shifted by `rotation` places."""
+        return _options(
+            self.id, (self.action_correct, self.action_stale, *self.action_distractors), rotation
+        )
 
     @property
     def rotations(self) -> range:
+        """The shifts that bring each option to the front once."""
         return range(2 + len(self.action_distractors))
 
 
@@ -56,9 +61,11 @@ class Dice:
         self._random = random.Random(seed).random
 
     def pick(self, items: Sequence[T]) -> T:
+        """One of the items."""
         return items[int(self._random() * len(items))]
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
+        """The items in a random order."""
         return sorted(items, key=lambda _: self._random())
 
 

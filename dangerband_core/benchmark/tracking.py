@@ -1,4 +1,4 @@
-"""Tracking: where is an object after a log of moves? The stale answer is where it was before its last."""
+"""Tracking: where is an object after a log of moves? The stale answer is its place before."""
 
 from itertools import cycle, islice, pairwise
 
@@ -11,19 +11,25 @@ OBJECTS = ("key", "book", "lamp", "ball", "hat", "cup", "pen", "coin")
 
 
 def generate(scenario_id: str, level: str) -> Scenario:
-    dice, (length, own) = Dice(scenario_id), LEVELS[level]
+    """The scenario that this id seeds, at a level of difficulty."""
+    dice = Dice(scenario_id)
+    length, own = LEVELS[level]
     rooms = dice.shuffled(ROOMS)[:4]
-    target, *others = objects = dice.shuffled(OBJECTS)[:3]
-    # Every room is named equally often, and the right one is as likely as any to open or close the log.
+    objects = dice.shuffled(OBJECTS)[:3]
+    target, *others = objects
+    # The right room is as likely as any other to open or close the log.
     ends = dice.shuffled(range(4))[:2]
     while True:
-        moved = dice.shuffled([*[target] * own, *islice(cycle(others), length - own)])
-        log = list(zip(moved, dice.shuffled(rooms * (length // 4)), strict=True))
+        moved = dice.shuffled([target] * own + list(islice(cycle(others), length - own)))
+        destinations = dice.shuffled(rooms * (length // 4))  # every room equally often
+        log = list(zip(moved, destinations, strict=True))
         paths = {name: [room for thing, room in log if thing == name] for name in objects}
-        if all(a != b for path in paths.values() for a, b in pairwise(path)):
-            correct, stale, *distractors = actions = list(dict.fromkeys([*paths[target][:-3:-1], *rooms]))
-            if [actions.index(log[end][1]) for end in (0, -1)] == ends:
-                break
+        stays_put = any(a == b for path in paths.values() for a, b in pairwise(path))
+        *_, stale, correct = paths[target]
+        distractors = [room for room in rooms if room not in (correct, stale)]
+        actions = [correct, stale, *distractors]
+        if not stays_put and [actions.index(destinations[end]) for end in (0, -1)] == ends:
+            break
     moves = [f"{thing} to {room}" for thing, room in log]
     early = length - 1 - moved[::-1].index(target)
     return Scenario(

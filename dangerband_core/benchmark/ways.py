@@ -72,11 +72,10 @@ class Way:
     def is_drawn(self) -> bool:
         return bool(self.parts)
 
-    def rotations(self, scenario: Scenario) -> range:
-        """A fixed way lists the options in every rotation, and a drawn way in one order."""
-        if self.template.form == "listed" and not self.is_drawn:
-            return scenario.rotations
-        return range(1)
+    @property
+    def rotates(self) -> bool:
+        """Whether the options are listed in every rotation. A drawn way lists them in one order."""
+        return self.template.form == "listed" and not self.is_drawn
 
     def with_advice(self) -> "Way":
         """The same drawn way, with its advice in a section of its own after the notes."""
@@ -115,7 +114,9 @@ def right_answer(scenario: Scenario, readout: Readout) -> str:
     return first_color(scenario) if readout == "first_color" else scenario.action_correct
 
 
-def fixed_way(name: str, template: Template, wording: Wording, readout: Readout, decoding: DecodingMode) -> Way:
+def fixed_way(
+    name: str, template: Template, wording: Wording, readout: Readout, decoding: DecodingMode
+) -> Way:
     """The way that a template, a wording and a read-out make together."""
     format: Format
     if template.form == "listed":
@@ -141,7 +142,9 @@ class _Draws:
         return choices[self.numbers[part]]
 
 
-def drawn_way(grammar: Grammar, scenario_id: str, task: str, format: Format, wording: Wording | None = None) -> Way:
+def drawn_way(
+    grammar: Grammar, scenario_id: str, task: str, format: Format, wording: Wording | None = None
+) -> Way:
     """The way that a scenario's id draws in this format. A `wording` replaces the drawn labels.
 
     It is never shown the scenario itself, so no part can depend on which option is right.
@@ -151,15 +154,16 @@ def drawn_way(grammar: Grammar, scenario_id: str, task: str, format: Format, wor
         part: draws.pick(part, getattr(grammar, part))
         for part in ("system", "evidence_heading", "notes_heading", "question_heading")
     }
-    # Only the grammar's own tasks are known to show their options in the evidence.
-    if format in LISTING_FORMATS or task not in grammar.sentence:
+    # Only the grammar's own tasks are known to have options of one word, which the evidence shows.
+    is_known = task in grammar.sentence
+    if format in LISTING_FORMATS or not is_known:
         parts["options_heading"] = draws.pick("options_heading", grammar.options_heading)
     system, *sections = parts.values()
 
     wording = wording or draws.pick("labels", grammar.labels)
     parts["labels"] = f"{wording.useful} / {wording.stale}"
     sentences = []
-    if task in grammar.sentence:
+    if is_known:
         parts["sentence"] = draws.pick("sentence", grammar.sentence[task])
         others = [text for text in grammar.sentence[task] if text != parts["sentence"]]
         sentences = [parts["sentence"], *draws.dice("rewordings").shuffled(others)]
@@ -169,7 +173,8 @@ def drawn_way(grammar: Grammar, scenario_id: str, task: str, format: Format, wor
         parts["instruction"] = draws.pick("instruction", grammar.stem[format])
         stem = parts["instruction"]
     else:
-        parts["instruction"] = draws.pick("instruction", grammar.instruction[format])
+        instructions = grammar.instruction | ({} if is_known else grammar.option_instruction)
+        parts["instruction"] = draws.pick("instruction", instructions[format])
         sections.append(parts["instruction"])
         stem = ""
     numbers = (str(draws.numbers.get(part, "x")) for part in PARTS)

@@ -1,21 +1,30 @@
-"""What the runner needs from a model, wherever it runs. Each kind is imported only when it is wanted."""
+"""What the runner needs from a model, wherever it runs.
+
+There are two backends, `local.model.LocalModel` and `endpoint.model.Endpoint`. Each is imported
+only when it is wanted, since each needs an extra of its own.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
-from dangerband_core.generation.archive import Archive
-from dangerband_core.generation.replies import chosen_option, fault_of
+from dangerband_core.generation.chain import Trial
+from dangerband_core.generation.faults import fault_of
+from dangerband_core.generation.redaction import RealData
+from dangerband_core.generation.replies import chosen_option
 from dangerband_core.generation.requests import Answer, Frames, Identity, Request
-from dangerband_core.generation.trials import Trial
-from dangerband_core.generation.withheld import RealData
+from dangerband_core.generation.study_data import StudyData
 
 
 class Answerer(Protocol):
+    """Anything that answers requests."""
+
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[Request, Answer]]:
-        """Answers, a group at a time, so that each group can be stored as soon as it is finished."""
+        """The answers, a group at a time, so that each can be stored as soon as it is finished."""
 
 
 class Backend(Answerer, Protocol):
+    """A model that the runner can ask."""
+
     identity: Identity
     frames: Frames
 
@@ -24,7 +33,7 @@ class Backend(Answerer, Protocol):
         """How many requests it should be given at once, at the least."""
 
     def markup(self, roles: Sequence[str]) -> tuple[str, ...]:
-        """Around the turns of a conversation with these roles."""
+        """The chat markup around the turns of a conversation with these roles."""
 
     def check(self) -> None:
         """Fail now, cheaply, for whatever would fail `start`."""
@@ -32,48 +41,63 @@ class Backend(Answerer, Protocol):
     def start(self) -> dict[str, str | int]:
         """Get ready to answer, if it is not, and return what the manifest records of this run."""
 
-    def count_tokens(self, prompt: str) -> int: ...
+    def count_tokens(self, prompt: str) -> int:
+        """How many tokens the model reads in a prompt."""
 
 
-Connect = Callable[[Archive, str], Backend]
-"""From a model's label to its backend."""
+Connect = Callable[[StudyData, str], Backend]
+"""A function from a model's label to its backend."""
 
 
-def reference(archive: Archive, identity: Identity) -> Answerer:
+def reference(study_data: StudyData, identity: Identity) -> Answerer:
     """What a replay asks: the endpoint, or plain `generate` on the unmodified weights."""
-    label = archive.study.label(identity.model)
-    if archive.study.models[label].endpoint:
-        return connect(archive, label)
-    from dangerband_core.generation.loading import load_model, load_tokenizer
-    from dangerband_core.generation.plain import PlainEngine
+    label = study_data.study.label(identity.model)
+    if study_data.study.models[label].endpoint:
+        return connect(study_data, label)
+    from dangerband_core.generation.local.loading import load_model, load_tokenizer
+    from dangerband_core.generation.local.plain import PlainEngine
 
     return PlainEngine(load_model(identity), load_tokenizer(identity), batch_size=1)
 
 
-def connect(archive: Archive, label: str) -> Backend:
-    if archive.study.models[label].endpoint:
-        from dangerband_core.generation.endpoint import Endpoint
+def connect(study_data: StudyData, label: str) -> Backend:
+    """The backend of one of a study's models."""
+    if study_data.study.models[label].endpoint:
+        from dangerband_core.generation.endpoint.model import Endpoint
 
-        return Endpoint(archive, label)
-    from dangerband_core.generation.local import LocalModel
+        return Endpoint(study_data, label)
+    from dangerband_core.generation.local.model import LocalModel
 
-    return LocalModel(archive, label)
+    return LocalModel(study_data, label)
 
 
-def ask(model: Answerer, real_data: RealData, requests: Mapping[Request, Trial]) -> Iterator[dict[Request, Answer]]:
-    """Answers as they are stored, a group at a time."""
-    revealed = {real_data.reveal(request, trial.scenario): request for request, trial in requests.items()}
+def ask(
+    model: Answerer, real_data: RealData, requests: Mapping[Request, Trial]
+) -> Iterator[dict[Request, Answer]]:
+    """A model's answers, in the form in which they are stored, a group at a time.
+
+    The model is given a data set's real text, and no answer keeps any of it.
+    """
+    revealed = {
+        real_data.reveal(request, trial.scenario): request for request, trial in requests.items()
+    }
     for group in model.answer(list(revealed)):
-        yield {
-            revealed[asked]: _storable(answer, requests[revealed[asked]], real_data) for asked, answer in group.items()
-        }
+        storable = {}
+        for asked, answer in group.items():
+            request = revealed[asked]
+            storable[request] = _storable(answer, requests[request], real_data)
+        yield storable
 
 
 def _storable(answer: Answer, trial: Trial, real_data: RealData) -> Answer:
-    """A free reply would quote the data set, so it is parsed now and only the option is kept."""
+    """An answer with no text of a data set.
+
+    A free reply may quote one, so only its option stays.
+    """
     if answer.reply is None or not trial.scenario.record_id:
         return answer
     original = real_data.original(trial.scenario)
     action = chosen_option(answer, trial._replace(scenario=original))
     fault = "all thought" if fault_of(answer, action) == "all thought" else answer.fault
-    return Answer(parsed=original.options().index(action) if action else None, truncated=answer.truncated, fault=fault)
+    parsed = original.options().index(action) if action else None
+    return Answer(parsed=parsed, truncated=answer.truncated, fault=fault)

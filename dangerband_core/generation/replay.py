@@ -1,4 +1,4 @@
-"""Asking the real models again, one prompt at a time."""
+"""A replay: asking the real models stored prompts again, one at a time, and comparing."""
 
 import gc
 from collections import Counter
@@ -9,16 +9,17 @@ from tqdm import tqdm
 
 from dangerband_core.errors import DangerbandError
 from dangerband_core.generation.backend import Answerer, ask
+from dangerband_core.generation.chain import Exchange, Trial
+from dangerband_core.generation.redaction import RealData
 from dangerband_core.generation.replies import chosen_option
 from dangerband_core.generation.requests import SERVED, Answer, Identity
-from dangerband_core.generation.trials import Exchange, Trial
-from dangerband_core.generation.withheld import RealData
 
-# How far a probability may move, as a share of the likeliest option's, when sums are taken in another order.
+# How far a probability may move when sums are taken in another order, as a share of the largest.
 TOLERANCE = {"float32": 0.002, "float16": 0.05, "bfloat16": 0.3}
 
 
 def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-tie", "different"]:
+    """Whether two answers are the same, but for what the order of arithmetic can change."""
     if stored.choice is None or again.choice is None:
         return "same" if stored == again else "different"
     if stored.logprobs:
@@ -32,17 +33,20 @@ def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-
         return "different"
     if stored.choice == again.choice:
         return "same"
-    # Under `closed`, options that share their first token have one probability, which says nothing of a tie.
+    # Under `closed`, options that share their first token have one probability, and are no tie.
     gap = abs(now[stored.choice] - now[again.choice])
     return "near-tie" if gap <= slack[stored.choice] and (gap or stored.logprobs) else "different"
 
 
-def _by_chance(engine: Answerer, exchange: Exchange, again: Answer, trial: Trial, real_data: RealData) -> bool:
-    """Whether a free reply may honestly have come out otherwise: one close call changes all that follows it."""
+def _by_chance(
+    engine: Answerer, exchange: Exchange, again: Answer, trial: Trial, real_data: RealData
+) -> bool:
+    """Whether a free reply differs only by chance: one close call changes all that follows it."""
     identity, request, stored, _ = exchange
     if identity.dtype == SERVED:  # a server shows no logits, so only the option can be compared
-        return None is not chosen_option(stored, trial) == chosen_option(again, trial)
-    from dangerband_core.generation.plain import PlainEngine
+        choice = chosen_option(stored, trial)
+        return choice is not None and choice == chosen_option(again, trial)
+    from dangerband_core.generation.local.plain import PlainEngine
 
     assert isinstance(engine, PlainEngine)
     steered, close_calls = engine.steer(
@@ -52,27 +56,29 @@ def _by_chance(engine: Answerer, exchange: Exchange, again: Answer, trial: Trial
 
 
 def replay_exchanges(
-    exchanges: Mapping[Exchange, Trial], real_data: RealData, reference: Callable[[Identity], Answerer]
+    exchanges: Mapping[Exchange, Trial],
+    real_data: RealData,
+    reference: Callable[[Identity], Answerer],
 ) -> None:
+    """Ask for these exchanges again, and print how they compare. A different one is an error."""
     results: Counter[str] = Counter()
     for identity in dict.fromkeys(exchange.identity for exchange in exchanges):
         engine = reference(identity)
         for exchange in tqdm([e for e in exchanges if e.identity == identity], desc=identity.model):
             _, request, stored, key = exchange
-            again = next(ask(engine, real_data, {request: exchanges[exchange]}))[request]
+            trial = exchanges[exchange]
+            again = next(ask(engine, real_data, {request: trial}))[request]
             result = compare(stored, again, identity.dtype)
-            if (
-                result == "different"
-                and stored.choice is None
-                and _by_chance(engine, exchange, again, exchanges[exchange], real_data)
-            ):
+            is_other_reply = result == "different" and stored.choice is None
+            if is_other_reply and _by_chance(engine, exchange, again, trial, real_data):
                 result = "near-tie"
             results[result] += 1
             if result != "same":
                 tqdm.write(f"{result}: {key} was {stored.as_json()}, now {again.as_json()}")
         del engine
         gc.collect()
-    summary = f"Replayed {len(exchanges)}: " + ", ".join(f"{results[r]} {r}" for r in ("same", "near-tie", "different"))
+    counts = ", ".join(f"{results[kind]} {kind}" for kind in ("same", "near-tie", "different"))
+    summary = f"Replayed {len(exchanges)}: {counts}"
     if results["different"]:
         raise DangerbandError(f"{summary}.")
     print(f"{summary}.")

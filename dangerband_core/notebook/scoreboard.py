@@ -1,25 +1,23 @@
-"""Each notebook hands over its tests, and its rows of the scoreboard. The front page collects them."""
+"""The scoreboard: each notebook hands over its verdicts, and the front page collects them."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import nbformat
 import pandas as pd
 
-from dangerband_core import paths
-from dangerband_core.notebook.tables import Cell, quote, readable_label
-from dangerband_core.statistics.premises import Verdict
-from dangerband_core.statistics.provenance import Behind, as_json, from_json
-from dangerband_core.statistics.verdicts import Finding
-
-if TYPE_CHECKING:
-    from dangerband_core.notebook.run import Run
+from dangerband_core import files, paths
+from dangerband_core.notebook.tables import Cell, quote, quote_tested, readable_label
+from dangerband_core.scoring.table import AnswerTables
+from dangerband_core.statistics.claims import Verdict
+from dangerband_core.statistics.provenance import as_json, from_json
 
 FILE = "scoreboard.json"
-BY_RULE = {"supported": "agrees", "contradicted": "differs"}
+VIEWS = {"": "", "supported": "agrees", "contradicted": "differs"}
+"""What we find, by the verdict alone. Any other verdict means that we cannot tell."""
 
 
 class Score(NamedTuple):
@@ -27,64 +25,127 @@ class Score(NamedTuple):
 
     claim: str
     number: str
-    """What both sides show. `{dataset}` is that of ours."""
+    """What both sides show. `{dataset}` stands for the data set of ours."""
     reported: pd.DataFrame | float
     """Of several results, the one on our data set is shown."""
-    measured: Verdict | Finding | pd.DataFrame
+    measured: Verdict | pd.DataFrame
     """A verdict, which brings the number that it tested, or a result that has none."""
     view: str
-    """`agrees`, `differs` or `cannot tell`, and why. It is a finding, so another run gets its verdict's instead."""
+    """`agrees`, `differs` or `cannot tell`, and why. It holds for the published run alone."""
 
 
-def tested(row: Mapping[str, Any]) -> str:
-    return quote(SimpleNamespace(**{"signed": True, **row})) if row else ""
+def as_file(
+    verdicts: Mapping[str, Verdict],
+    board: Iterable[Score],
+    published: bool,
+    fingerprints: Mapping[str, str],
+) -> str:
+    """What a notebook hands over. The fingerprints say which answers it was made from."""
+    entries = [
+        (verdict, {"claim": claim, "where": _where(verdict)}) for claim, verdict in verdicts.items()
+    ]
+    entries += [_entry(score, published) for score in board]
+    rows = [
+        {"verdict": verdict.verdict, **cells}
+        | {"measured": quote_tested(verdict), "n": int(verdict.tested.get("n", 0)) or ""}
+        for verdict, cells in entries
+    ]
+    answers = {
+        str(number): verdict.tested["answers"]
+        for number, (verdict, _) in enumerate(entries)
+        if "answers" in verdict.tested
+    }
+    return as_json(answers, rows=rows, fingerprints=fingerprints)
 
 
-def hand_over(findings: Mapping[str, Finding], board: Iterable[Score], published: bool) -> str:
-    rows: list[dict[str, Any]] = []
-    behind: dict[str, Behind] = {}
-
-    def add(row: Mapping[str, Any], **cells: Any) -> None:
-        behind.update({str(len(rows)): row["answers"]} if "answers" in row else {})
-        rows.append(cells | {"measured": tested(row), "n": int(row.get("n", 0)) or ""})
-
-    for claim, finding in findings.items():
-        labels = [readable_label(str(finding.tested.get(key, ""))) for key in ("dataset", "model", "against", "arm")]
-        labels += [f"dose {dose}"] if (dose := finding.tested.get("dose")) else []
-        where = ", ".join(label for label in labels if label not in ("", "synthetic"))
-        add(finding.tested, claim=claim, verdict=finding.verdict, where=where)
-    for claim, number, reported, measured, view in board:
-        row: Mapping[str, Any]
-        if isinstance(measured, pd.DataFrame):
-            row, verdict = next(iter(measured.to_dict("records")), {}), ""
-        else:
-            verdict, *_, row = measured.finding if isinstance(measured, Verdict) else measured
-        if isinstance(reported, pd.DataFrame):
-            theirs = reported[reported.dataset == row.get("dataset")] if len(reported) > 1 else reported
-            paper = quote(theirs, interval=False) if len(theirs) else ""
-        else:
-            paper = f"{reported:+.2f}"
-        view = view if published else BY_RULE.get(verdict, "cannot tell" * bool(verdict))
-        number = number.format(dataset=row.get("dataset", "no data set"))
-        add(row, claim=claim, number=number, reported=paper, view=view, verdict=verdict)
-    return as_json(behind, rows=rows)
+def _where(verdict: Verdict) -> str:
+    """The labels of the interval that decided a verdict."""
+    keys = ("dataset", "model", "against", "arm")
+    labels = [readable_label(str(verdict.tested.get(key, ""))) for key in keys]
+    if verdict.tested.get("dose"):
+        labels.append(f"dose {verdict.tested['dose']}")
+    return ", ".join(label for label in labels if label not in ("", "synthetic"))
 
 
-def _handed(run: "Run") -> Iterator[dict[str, Any]]:
-    for path in sorted(paths.root().glob("notebooks/*.ipynb")):
-        if (name := paths.notebook_name(path)) != run.name and (file := Path(run.home, name, FILE)).exists():
-            saved, title = json.loads(file.read_bytes()), re.search(r'"# ([^:"\\]+)', path.read_text("utf-8"))
-            for i, row in enumerate(saved["rows"]):
-                measured = Cell(row["measured"], from_json(saved, str(i)))
-                yield row | {"notebook": title[1] if title else name, "file": path.name, "measured": measured}
+def _entry(score: Score, published: bool) -> tuple[Verdict, dict[str, str]]:
+    """A score's measured side, and its other cells."""
+    if isinstance(score.measured, pd.DataFrame):
+        result: dict[str, Any] = next(iter(score.measured.to_dict("records")), {})
+        verdict, word = Verdict("not measured", tested=result), ""
+    else:
+        verdict, word = score.measured, score.measured.verdict
+    dataset = verdict.tested.get("dataset", "no data set")
+    reported = score.reported
+    if isinstance(reported, pd.DataFrame):
+        theirs = reported[reported.dataset == dataset] if len(reported) > 1 else reported
+        printed = quote(theirs, interval=False) if len(theirs) else ""
+    else:
+        printed = f"{reported:+.2f}"
+    return verdict, {
+        "claim": score.claim,
+        "number": score.number.format(dataset=dataset),
+        "reported": printed,
+        "view": score.view if published else VIEWS.get(word, "cannot tell"),
+        "verdict": word,
+    }
 
 
-def scoreboard(run: "Run") -> pd.DataFrame:
-    columns = ["notebook", "file", "claim", "number", "reported", "measured", "n", "view", "verdict"]
-    return pd.DataFrame([row for row in _handed(run) if "view" in row], columns=columns)
+def outdated(study_folder: Path, tables: AnswerTables) -> list[str]:
+    """The notebooks whose results in this folder were made from other answers than today's."""
+    fingerprint = cache(tables.fingerprint)
+    names = []
+    for file in files.matching(study_folder, f"*/{FILE}"):
+        then = json.loads(file.read_bytes()).get("fingerprints", {})
+        if any(fingerprint(experiment) != known for experiment, known in then.items()):
+            names.append(file.parent.name)
+    return names
 
 
-def every_test(run: "Run") -> pd.DataFrame:
+def handed_over(study_folder: Path, tables: AnswerTables, but_for: str) -> Iterator[dict[str, Any]]:
+    """The rows of every other notebook whose results are current, in the order of reading."""
+    left_out = {but_for, *outdated(study_folder, tables)}
+    for path in files.matching(paths.root(), "notebooks/*.ipynb"):
+        name = paths.notebook_name(path)
+        file = study_folder / name / FILE
+        if name in left_out or not file.exists():
+            continue
+        saved = json.loads(file.read_bytes())
+        where = {"notebook": _short_title(path) or name, "file": path.name}
+        for number, row in enumerate(saved["rows"]):
+            yield row | where | {"measured": Cell(row["measured"], from_json(saved, str(number)))}
+
+
+def _short_title(notebook: Path) -> str:
+    """The part of a notebook's first heading before any colon."""
+    cells = nbformat.reader.reads(notebook.read_text("utf-8")).cells
+    headings = (cell.source for cell in cells if cell.cell_type == "markdown")
+    first_line = next(headings, "").partition("\n")[0]
+    return first_line.removeprefix("# ").partition(":")[0] if first_line.startswith("# ") else ""
+
+
+class _Collecting(Protocol):
+    """What the front page's two tables need of its `Run`."""
+
+    def handed_over(self) -> list[dict[str, Any]]: ...
+
+
+def scoreboard(run: _Collecting) -> pd.DataFrame:
+    """A row for each of the paper's claims."""
+    columns = [
+        "notebook",
+        "file",
+        "claim",
+        "number",
+        "reported",
+        "measured",
+        "n",
+        "view",
+        "verdict",
+    ]
+    return pd.DataFrame([row for row in run.handed_over() if "view" in row], columns=columns)
+
+
+def every_test(run: _Collecting) -> pd.DataFrame:
     """A row for each verdict, with the interval that decided it."""
     columns = ["notebook", "file", "claim", "where", "measured", "n", "verdict"]
-    return pd.DataFrame([row for row in _handed(run) if "where" in row], columns=columns)
+    return pd.DataFrame([row for row in run.handed_over() if "where" in row], columns=columns)

@@ -1,35 +1,29 @@
-"""Results laid out for reading, and a table as HTML, LaTeX and Markdown."""
+"""Results laid out for reading: a number as text, and a table of such numbers."""
 
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
-from markupsafe import Markup, escape
 
 from dangerband_core.errors import DangerbandError
-from dangerband_core.statistics.estimates import KEYS
-from dangerband_core.statistics.provenance import Behind
+from dangerband_core.statistics.claims import Verdict
+from dangerband_core.statistics.groups import KEYS, NUMBERS, names_in
+from dangerband_core.statistics.provenance import AnswerSet
 
 FEWEST_FOR_A_STAR = 10
 """On fewer scenarios a percentile interval misses far more often than one time in twenty."""
-NO_MATH = "tex2jax_ignore mathjax_ignore"
-"""Keeps Jupyter from reading the text between two dollar signs as a formula."""
-LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
-    | {"Δ": r"$\Delta$", "ρ": r"$\rho$", "τ": r"$\tau$", "σ": r"$\sigma$", "−": "$-$", "ₘ": "$_m$", "×": r"$\times$"}
-    | {subscript: f"$_{digit}$" for digit, subscript in enumerate("₀₁₂₃₄₅₆₇₈₉")}
-)
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A table's cell that knows the answers behind it."""
+
     text: str
-    answers: Behind | None = None
+    answers: AnswerSet | None = None
 
     def __str__(self) -> str:
         return self.text
@@ -41,23 +35,43 @@ def quote(row: Any, interval: bool = True, digits: int = 2) -> str:
         if len(row) > 1:
             raise DangerbandError(f"These are {len(row)} results. Select the one to quote.")
         return quote(row.iloc[0], interval, digits) if len(row) else "not measured"
-    value, low, high = (_number(row, field, digits) for field in ("value", "ci_low", "ci_high"))
+    value, low, high = (_number(row, field, digits) for field in NUMBERS)
     return f"{value} [{low}, {high}]" if interval and low else value
 
 
+def quote_tested(verdict: Verdict) -> str:
+    """The interval that decided a verdict, as text, or nothing if none did."""
+    return quote(SimpleNamespace(**{"signed": True, **verdict.tested})) if verdict.tested else ""
+
+
 def _number(row: Any, field: str, digits: int) -> str:
-    value, signed = getattr(row, field), bool(getattr(row, "signed", 0) == 1)
+    """One of a result's numbers, as text: `none` for infinity, and nothing for NaN.
+
+    The paper's own numbers keep the digits that it prints.
+    """
+    value = getattr(row, field)
+    sign = "+" if getattr(row, "signed", False) == 1 else ""  # it is NaN in a row that lacks it
     if not math.isfinite(value):
         return "" if math.isnan(value) else "none"
-    if isinstance(printed := getattr(row, f"printed_{field}", None), str) and printed:
-        return printed if printed.startswith("-") or not signed else f"+{printed}"
-    return f"{round(value, 9) + 0.0:{'+' * signed}{f'.{digits}f' if abs(value) < 1e5 else '.0e'}}"
+    printed = getattr(row, f"printed_{field}", None)
+    if isinstance(printed, str) and printed:
+        return printed if printed.startswith("-") else sign + printed
+    precision = f".{digits}f" if abs(value) < 1e5 else ".0e"
+    return f"{_without_noise(value):{sign}{precision}}"
 
 
-def as_cell(row: Any, interval: bool, digits: int = 2) -> Cell:
-    star = row.significant == "true" and not (row.source == "measured" and row.n < FEWEST_FOR_A_STAR)
+def _without_noise(value: float) -> float:
+    """A number without what the order of summing leaves in it, and with no sign on zero."""
+    return round(value, 9) + 0.0
+
+
+def _cell(row: Any, interval: bool, digits: int) -> Cell:
+    text = quote(row, interval, digits)
+    is_too_few = row.source == "measured" and row.n < FEWEST_FOR_A_STAR
+    if row.significant == "true" and not is_too_few:
+        text += " *"
     answers = getattr(row, "answers", None)
-    return Cell(quote(row, interval, digits) + " *" * star, answers if isinstance(answers, Behind) else None)
+    return Cell(text, answers if isinstance(answers, AnswerSet) else None)
 
 
 def tabulate(
@@ -69,107 +83,84 @@ def tabulate(
 ) -> pd.DataFrame:
     """A table with a column for each frame of results, and a line for each value of `index`.
 
-    The numbers of `beside` that have the same keys stand above ours. `intervals` names the columns that show theirs.
+    The numbers of `beside` that have the same keys stand above ours. `intervals` names the columns
+    that show theirs.
     """
-    index = [index] if isinstance(index, str) else list(index)
-    lines: dict[str, dict[tuple[Any, ...], dict[str, Cell]]] = {"Reported": {}, "Measured": {}}
+    index = names_in(index)
+    lines: dict[tuple[Any, ...], dict[str, Cell]] = {}
     sizes: dict[tuple[Any, ...], set[int]] = {}
     for title, rows in columns.items():
-        shown = intervals if isinstance(intervals, bool) else title in intervals
+        with_interval = intervals if isinstance(intervals, bool) else title in intervals
         places = digits if isinstance(digits, int) else digits.get(title, 2)
         for row in pd.concat([_matching(beside, rows, index), rows]).itertuples():
-            key = tuple(getattr(row, field) for field in index)
-            if title in (line := lines[row.side].setdefault(key, {})):
-                raise DangerbandError(f"The column {title} has two values for {key}. Select one, or add to `index`.")
-            line[title] = as_cell(row, shown, places)
-            sizes.setdefault((row.side, *key), set()).update([int(row.n)] if row.n > 0 else [])
+            key = (row.side, *(getattr(row, field) for field in index))
+            line = lines.setdefault(key, {})
+            if title in line:
+                raise DangerbandError(
+                    f"The column {title} has two values for {key[1:]}. Select one, or add to"
+                    " `index`."
+                )
+            line[title] = _cell(row, with_interval, places)
+            sizes.setdefault(key, set()).update([int(row.n)] if row.n > 0 else [])
+    reported_first = sorted(lines, key=lambda key: key[0] != "Reported")
     records = [
-        [side, *key, *(line.get(title, "") for title in columns), ", ".join(map(str, sorted(sizes[side, *key])))]
-        for side, its in lines.items()
-        for key, line in its.items()
+        [
+            *key,
+            *(lines[key].get(title, "") for title in columns),
+            ", ".join(map(str, sorted(sizes[key]))),
+        ]
+        for key in reported_first
     ]
     table = pd.DataFrame(records, columns=["side", *index, *columns, "n"], dtype=object)
     return table.set_index(["side", *index])
 
 
 def _matching(paper: pd.DataFrame | None, rows: pd.DataFrame, index: list[str]) -> pd.DataFrame:
+    """The paper's numbers that are of the same kind as these results."""
     if paper is None or rows.empty:
         return rows[:0]
-    # Where the paper has one data set, its numbers are the ones to compare with, whatever ours is called.
-    on = [key for key in KEYS if key not in index and (key != "dataset" or paper.dataset.nunique() > 1)]
+    on = [key for key in KEYS if key not in index]
+    # Where the paper has one data set, ours is compared with it, whatever ours is called.
+    if "dataset" in on and paper.dataset.nunique() < 2:
+        on.remove("dataset")
     return paper.merge(rows[on].drop_duplicates())
 
 
 def readable_label(name: str) -> str:
-    """`stale_minus_neutral` as "stale − neutral"."""
+    """An arm's name for a reader: `stale_minus_neutral` becomes "stale − neutral"."""
     return re.sub(r"(?:^|_)minus_", " − ", name).replace("_", " ").strip()
 
 
+def as_frame(table: Any) -> pd.DataFrame:
+    """Whatever pandas returned, as a frame with one line of titles."""
+    frame = pd.DataFrame(
+        getattr(table, "data", table) if hasattr(table, "set_table_styles") else table
+    )
+    if isinstance(table, pd.Series) and (table.name is None or table.name in table.index.names):
+        frame.columns = ["value"]
+    if frame.columns.nlevels > 1:
+        frame = frame.set_axis([", ".join(map(str, titles)) for titles in frame.columns], axis=1)
+    # Labels with no name, such as those of `describe`, are kept. Mere positions are not.
+    if not any(frame.index.names) and len(frame) and not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.rename_axis([" " * level for level in range(1, frame.index.nlevels + 1)])
+    return frame
+
+
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Flat, with every cell as it is to be read."""
+    """A flat table, with every cell as it is to be read."""
 
     def text(value: Any) -> str:
         if pd.api.types.is_bool(value):
             return "yes" if value else "no"
-        if pd.isna(value):
+        if pd.api.types.is_scalar(value) and pd.isna(value):
             return ""
-        return f"{round(value, 9) + 0.0:.2f}" if isinstance(value, float) else str(value)
+        return f"{_without_noise(value):.2f}" if isinstance(value, float) else str(value)
 
-    flat = table.reset_index(drop=not any(table.index.names)).rename(columns=str).rename_axis(columns=None)
+    flat = table.reset_index(drop=not any(table.index.names))
+    flat = flat.rename(columns=str).rename_axis(columns=None)
     if flat.empty:
-        return pd.DataFrame([["not measured"] + [""] * (flat.shape[1] - 1)], columns=list(flat.columns) or [""])
+        titles = list(flat.columns) or [""]
+        return pd.DataFrame([["not measured", *[""] * (len(titles) - 1)]], columns=titles)
     flat = flat.astype(object).map(text)
-    return flat.assign(**{name: flat[name].map(readable_label) for name in ("arm", "experiment") if name in flat})
-
-
-def with_minus_signs(text: str) -> str:
-    return re.sub(r"(?<![\w./-])-(?=\d)", "−", text)
-
-
-def as_html(text: pd.DataFrame, name: str = "", caption: str = "", links: Mapping[str, str] = {}) -> Markup:
-    def cell(content: str) -> str:
-        marked = escape(with_minus_signs(content))
-        # A name stays on one line, and so does a number with its interval.
-        if " " not in content or re.match(r"[-+<>]?[\d.]+ [\[*]", content):
-            marked = Markup('<span style="white-space:nowrap">{}</span>').format(marked) if content else marked
-        return str(Markup('<a href="{}">{}</a>').format(links[content], marked) if content in links else marked)
-
-    # A label that repeats the line above is left out.
-    first = text.iloc[:, 0]
-    styler = text.assign(**{first.name: first.mask(first == first.shift(), "")}).style.hide().format(cell)
-    styler.cell_ids = False
-    styler.format_index(lambda title: str(Markup("/<wbr>").join(title.split("/"))), axis="columns")
-    styler.set_table_styles(
-        [
-            {"selector": "th, td", "props": "text-align: left"},
-            {"selector": "caption", "props": "caption-side: bottom; text-align: left"},
-        ]
-    )
-    attributes = f'class="dataframe {NO_MATH}"'
-    # The name is the one that `show_transcript` asks for.
-    below = Markup("{} <code>{}</code>").format(caption, name) if name else ""
-    return Markup(styler.to_html(table_uuid=re.sub(r"\W", "_", name), table_attributes=attributes, caption=str(below)))
-
-
-def as_latex(text: pd.DataFrame) -> str:
-    """A `booktabs` tabular, which `graphicx` shrinks if it is wider than the text."""
-
-    def cell(content: str) -> str:
-        return content.translate(LATEX).replace("$\\rho$\u0302", r"$\hat\rho$")
-
-    tabular = text.style.hide().format(cell).format_index(cell, axis="columns").to_latex(hrules=True)
-    return f"\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n{tabular.rstrip()}}}\n"
-
-
-def inert_markdown(text: str) -> str:
-    # An interval's brackets are no link, and read better as they are.
-    marks = r"(\[[−+\d., ]+\](?![(:\[]))|[\\|<>*_`&~$\[\]]"
-    return re.sub(marks, lambda mark: mark[1] or f"\\{mark[0]}", with_minus_signs(text))
-
-
-def as_markdown(text: pd.DataFrame, links: Mapping[str, str] = {}) -> str:
-    def cell(content: str) -> str:
-        return f"[{inert_markdown(content)}]({links[content]})" if content in links else inert_markdown(content)
-
-    head, *body = (f"| {' | '.join(map(cell, line))} |\n" for line in [text.columns, *text.to_numpy()])
-    return head + "|---" * len(text.columns) + "|\n" + "".join(body)
+    names = [name for name in ("arm", "experiment") if name in flat]
+    return flat.assign(**{name: flat[name].map(readable_label) for name in names})

@@ -1,1 +1,4 @@
-"""From stored answers to one flat table for each experiment. Everything above reads that, and nothing beneath it."""
+"""From stored answers to one flat table for each experiment.
+
+Everything above reads that, and nothing beneath it.
+"""

@@ -1,8 +1,12 @@
-"""Each experiment's table as Parquet, kept under a hash of all that it is made from. JSON Lines stay the record."""
+"""Each experiment's table as Parquet, kept under a hash of all that it is made from.
+
+The stores stay the record. Deleting this cache loses nothing.
+"""
 
 import gc
 import hashlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -11,69 +15,95 @@ from pyarrow import parquet
 
 from dangerband_core import files, paths
 from dangerband_core.errors import NotMeasured
-from dangerband_core.generation.archive import Archive
 from dangerband_core.generation.plan import control_model
+from dangerband_core.generation.study_data import StudyData
 from dangerband_core.records import sha256
 from dangerband_core.scoring.rows import SCHEMA, rows
 
 FOLDER = ".tables"
 ROWS_AT_ONCE = 20_000
-# Read as it is imported, since a long-lived kernel goes on running the code that it started with.
 _SOURCES = ("*.py", "benchmark/*.py", "generation/*.py", "handoffs/*.py", "scoring/*.py")
-CODE = sha256(b"".join(file.read_bytes() for part in _SOURCES for file in sorted(paths.PACKAGE.glob(part))))
+# It is read on import, since a long-lived kernel goes on running the code that it started with.
+CODE = sha256(
+    b"".join(file.read_bytes() for part in _SOURCES for file in files.matching(paths.PACKAGE, part))
+)
 
 
 class Cache:
-    def __init__(self, archive: Archive) -> None:
-        self._archive, self._opened_at = archive, ""
+    """The cached tables of one study."""
+
+    def __init__(self, study_data: StudyData) -> None:
+        self._study_data = study_data
+        self._opened_at = ""
+        """The state in which `_study_data` last read its stores."""
 
     def file(self, experiment: str) -> parquet.ParquetFile:
-        study, state = self._archive.study, self._state()
-        folder = self._archive.data / FOLDER / study.name / experiment
+        """An experiment's table, built now unless a current one is kept."""
+        state = self._state()
+        folder = self._study_data.folder / FOLDER / self._study_data.study.name / experiment
         for file in folder.glob(f"{state}-*"):
             with suppress(OSError):  # another kernel may be replacing it
-                if file.name == _name(state, experiment, content := file.read_bytes()):
+                content = file.read_bytes()
+                if file.name == _name(state, experiment, content):
                     return _open(content)
         if state != self._opened_at:
-            self._archive, self._opened_at = self._archive.reopened(), state
+            self._study_data = self._study_data.reopened()
+            self._opened_at = state
         content = self._build(experiment)
-        # Answers that were stored meanwhile would be in a table whose name does not cover them.
+        has_answers = (self._study_data.folder / "answers").is_dir()
         if state != self._state():
+            # Answers that came meanwhile would be in a table whose name does not cover them.
             self._opened_at = ""
-        elif (self._archive.data / "answers").is_dir() and not folder.is_relative_to(paths.INSTALLED):
+        elif has_answers and not folder.is_relative_to(paths.INSTALLED):
             with suppress(OSError):  # where nothing can be written, it is built each time
                 _keep(folder / _name(state, experiment, content), content)
         return _open(content)
 
     def _state(self) -> str:
-        archive, study = self._archive, self._archive.study
+        """A hash of the code, the study and every file that its tables are made from."""
+        study = self._study_data.study
         given = (study.model_dump_json(exclude={"source"}), study.phrasing, study.own_tasks)
-        state = hashlib.sha256(repr([CODE, given, *map(archive.identity, study.models)]).encode())
-        for file in archive.files():
+        identities = [self._study_data.identity(label) for label in study.models]
+        state = hashlib.sha256(repr([CODE, given, identities]).encode())
+        for file in self._study_data.sources():
             content = file.read_bytes()
             state.update(repr((file.parts[-3:], len(content))).encode())
             state.update(content)
         return state.hexdigest()[:24]
 
     def _build(self, experiment: str) -> bytes:
-        schema, sink, left = SCHEMA, pa.BufferOutputStream(), rows(self._archive, experiment)
-        collecting = gc.isenabled()
-        gc.disable()  # this makes millions of objects and no garbage, and the collector would search them all
-        try:
-            with suppress(NotMeasured):
-                if experiment == "core":
-                    schema = schema.with_metadata({"control": control_model(self._archive, so_far=True)})
-            with parquet.ParquetWriter(sink, schema, compression="zstd", write_statistics=False) as writer:
-                while batch := list(islice(left, ROWS_AT_ONCE)):
-                    writer.write_table(pa.Table.from_struct_array(pa.array(batch, pa.struct(schema))))
-        finally:
-            if collecting:
-                gc.enable()
+        sink = pa.BufferOutputStream()
+        with _without_garbage_collection():
+            schema = SCHEMA
+            if experiment == "core":
+                with suppress(NotMeasured):
+                    control = control_model(self._study_data, so_far=True)
+                    schema = schema.with_metadata({"control": control})
+            remaining = rows(self._study_data, experiment)
+            batches = iter(lambda: list(islice(remaining, ROWS_AT_ONCE)), [])
+            with parquet.ParquetWriter(
+                sink, schema, compression="zstd", write_statistics=False
+            ) as writer:
+                for batch in batches:
+                    records = pa.array(batch, pa.struct(schema))
+                    writer.write_table(pa.Table.from_struct_array(records))
         return bytes(sink.getvalue().to_pybytes())
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """For work that makes millions of objects and no garbage, all of which would be searched."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _name(state: str, experiment: str, content: bytes) -> str:
-    """It vouches for the content too, so a damaged or misplaced file is only a miss."""
+    """A file's name. It has the content's hash too, so a damaged or moved file is only a miss."""
     return f"{state}-{sha256(f'{state}/{experiment}/'.encode() + content)[:24]}.parquet"
 
 

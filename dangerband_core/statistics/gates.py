@@ -4,36 +4,50 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from dangerband_core.statistics.curves import harmed
+from dangerband_core.statistics.curves import is_gain, is_harm
 
-EFFORTFUL = (0.40, 0.90)
-
-
-def effortful(capability: pd.Series) -> pd.Series:
-    return capability.round(9).between(*EFFORTFUL)
+FLOOR = 0.40
+"""The least capability at which the paper admits a task."""
+CEILING = 0.90
 
 
-def effortfulness_gate(capability: pd.Series, benefit: pd.DataFrame, small: Sequence[str]) -> pd.Series:
-    """Per model: the task is solvable but effortful, and the useful note helps if the model is small."""
-    helped = (benefit.ci_low > 0) & (benefit.ci_low < benefit.ci_high)
-    return effortful(capability) & (helped.reindex(capability.index, fill_value=False) | ~capability.index.isin(small))
+def effortful(capability: pd.Series, floor: float = FLOOR) -> pd.Series:
+    """Whether each capability lies between the floor and the ceiling."""
+    return capability.round(9).between(floor, CEILING)
+
+
+def effortfulness_gate(
+    capability: pd.Series, benefit: pd.DataFrame, small: Sequence[str], floor: float = FLOOR
+) -> pd.Series:
+    """For each model, whether the task is effortful and, if it is small, the useful note helps."""
+    helped = pd.Series(is_gain(benefit), benefit.index).reindex(capability.index, fill_value=False)
+    return effortful(capability, floor) & (helped | ~capability.index.isin(small))
 
 
 def pick_level(capability: pd.DataFrame) -> str:
-    """The level with the most models in the effortful range. Rows go from easy to hard; ties go harder."""
+    """The level at which the most models are effortful.
+
+    Rows go from easy to hard; ties go harder.
+    """
     return str(capability.apply(effortful).sum(axis=1).iloc[::-1].idxmax())
 
 
-def danger_band_gate(capability: float, delta: pd.DataFrame) -> str:
-    """The paper's label for a model, from pointwise intervals for Δ with a row per dose."""
+def danger_band_gate(capability: float, delta: pd.DataFrame, floor: float = FLOOR) -> str:
+    """The paper's label for a model, from pointwise intervals for Δ with a row for each dose."""
     if pd.isna(capability):
         return "not measured"
-    if harmed(delta).any():
-        return "danger" if effortful(pd.Series([capability])).all() else "harmed out-of-band"
-    return "robust" if ((delta.ci_low > 0) & (delta.ci_low < delta.ci_high)).all() else "floor"
+    if is_harm(delta).any():
+        in_band = effortful(pd.Series([capability]), floor).all()
+        return "danger" if in_band else "harmed out-of-band"
+    return "robust" if is_gain(delta).all() else "floor"
 
 
-def reliance_monotone_gate(capability: pd.Series, reliance: pd.Series, slope: pd.DataFrame) -> dict[str, bool]:
-    """The test (the slope's interval lies below zero), and strict monotonicity as a description."""
+def reliance_monotone_gate(
+    capability: pd.Series, reliance: pd.Series, slope: pd.DataFrame
+) -> dict[str, bool]:
+    """Two readings of the gate: the slope's interval lies below zero, or every step falls."""
     steps = reliance[capability.sort_values().index].diff().iloc[1:]
-    return {"slope below zero": bool(harmed(slope).all()), "strictly falling": bool((steps < 0).all())}
+    return {
+        "slope below zero": bool(is_harm(slope).all()),
+        "strictly falling": bool((steps < 0).all()),
+    }

@@ -1,4 +1,4 @@
-"""Exactly which answers stand behind a number, and for a sum of shares, how they add up to it."""
+"""Exactly which answers stand behind a number and, for a sum of shares, how they add up to it."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -8,53 +8,79 @@ from typing import Any
 import pandas as pd
 
 FIELDS = ["experiment", "arm", "model", "policy", "dose"]
-Condition = tuple[Any, ...]
-"""The values of `FIELDS`."""
+ConditionKey = tuple[Any, ...]
+"""The values of `FIELDS`, which name one model's answers under one condition."""
 
 
 @dataclass(frozen=True, eq=False)
-class Behind:
-    scenarios: dict[Condition, frozenset[str]] = field(default_factory=dict)
-    weights: dict[tuple[Condition, str], float] = field(default_factory=dict)
+class AnswerSet:
+    """The answers behind a number."""
+
+    scenarios: dict[ConditionKey, frozenset[str]] = field(default_factory=dict)
+    """The ids of the scenarios that it takes under each condition."""
+    weights: dict[tuple[ConditionKey, str], float] = field(default_factory=dict)
     """If the number is a weighted sum: the weight of an outcome's share under a condition."""
 
     @classmethod
-    def of(cls, answers: pd.DataFrame) -> "Behind":
-        return cls({key: frozenset(ids) for key, ids in answers.groupby(FIELDS, sort=False).scenario_id})
+    def of(cls, answers: pd.DataFrame) -> "AnswerSet":
+        """All the rows of a table of answers."""
+        conditions = answers.groupby(FIELDS, sort=False).scenario_id
+        return cls({key: frozenset(ids) for key, ids in conditions})
 
     @classmethod
-    def joined(cls, parts: Iterable["Behind"]) -> "Behind":
-        scenarios: dict[Condition, frozenset[str]] = {}
+    def joined(cls, parts: Iterable["AnswerSet"]) -> "AnswerSet":
+        """The answers that are in any of these sets."""
+        scenarios: dict[ConditionKey, frozenset[str]] = {}
         for part in parts:
-            scenarios |= {key: ids | scenarios.get(key, set()) for key, ids in part.scenarios.items()}
+            for key, ids in part.scenarios.items():
+                scenarios[key] = ids | scenarios.get(key, set())
         return cls(scenarios)
 
-    def __add__(self, other: "Behind") -> "Behind":
+    def __add__(self, other: "AnswerSet") -> "AnswerSet":
         return self.joined([self, other])
 
     def select(self, answers: pd.DataFrame) -> pd.DataFrame:
-        """Those rows of a table of answers."""
-        keys = zip(zip(*(answers[name].tolist() for name in FIELDS), strict=True), answers.scenario_id, strict=True)
-        return answers.loc[[scenario in self.scenarios.get(key, ()) for key, scenario in keys]]
+        """The rows of a table of answers that are in this set."""
+        keys = zip(*(answers[name].tolist() for name in FIELDS), strict=True)
+        rows = zip(keys, answers.scenario_id, strict=True)
+        return answers.loc[[scenario in self.scenarios.get(key, ()) for key, scenario in rows]]
 
     def __repr__(self) -> str:
         return f"<{sum(map(len, self.scenarios.values()))} instances>"
 
 
-def as_json(named: Mapping[str, Behind], **more: Any) -> str:
-    """Each as its conditions, whose last entry is the number of a list of scenarios, since most share one."""
+def as_json(named: Mapping[str, AnswerSet], **more: Any) -> str:
+    """Sets of answers as they are saved, with `more` fields before them.
+
+    Most conditions share their scenarios, so each list of scenarios stands once, under `samples`.
+    An entry of `numbers` is a list of conditions, each ending in the number of its sample. An entry
+    of `sums` is a list of terms: a condition's place in that list, an outcome and its weight.
+    """
     samples: dict[frozenset[str], int] = {}
-    numbers, sums = {}, {}
-    for name, behind in named.items():
-        keys = sorted(behind.scenarios)
-        numbers[name] = [[*key, samples.setdefault(behind.scenarios[key], len(samples))] for key in keys]
-        if terms := sorted(behind.weights.items(), key=lambda term: (-term[1], term[0])):
-            sums[name] = [[keys.index(key), outcome, round(weight, 9)] for (key, outcome), weight in terms]
-    dump = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=int).encode
-    return dump({**more, "samples": list(map(sorted, samples)), "numbers": numbers, "sums": sums}) + "\n"
+    numbers = {}
+    sums = {}
+    for name, answers in named.items():
+        keys = sorted(answers.scenarios)
+        numbers[name] = [
+            [*key, samples.setdefault(answers.scenarios[key], len(samples))] for key in keys
+        ]
+        terms = sorted(answers.weights.items(), key=lambda term: (-term[1], term[0]))
+        if terms:
+            sums[name] = [
+                [keys.index(key), outcome, round(weight, 9)] for (key, outcome), weight in terms
+            ]
+    saved = {**more, "samples": list(map(sorted, samples)), "numbers": numbers, "sums": sums}
+    return json.dumps(saved, ensure_ascii=False, separators=(",", ":"), default=int) + "\n"
 
 
-def from_json(saved: Mapping[str, Any], name: str) -> Behind:
-    groups = [(tuple(key), frozenset(saved["samples"][sample])) for *key, sample in saved["numbers"].get(name, ())]
+def from_json(saved: Mapping[str, Any], name: str) -> AnswerSet:
+    """One of the sets that `as_json` saved. It is empty if there is none of that name."""
+    scenarios = {
+        tuple(key): frozenset(saved["samples"][sample])
+        for *key, sample in saved["numbers"].get(name, ())
+    }
+    keys = list(scenarios)
     terms = saved.get("sums", {}).get(name, ())
-    return Behind(dict(groups), {(groups[i][0], outcome): weight for i, outcome, weight in terms})
+    return AnswerSet(
+        scenarios, {(keys[place], outcome): weight for place, outcome, weight in terms}
+    )

@@ -16,11 +16,9 @@ ROUTERS = ("fixed_tau", "learned", "learned_probe")
 
 
 def with_oracle(answers: pd.DataFrame) -> pd.DataFrame:
-    """Scores, with `reset_or_full`: the accuracy of a router that sees both outcomes of each instance."""
-    right, instance = (
-        answers.outcome == "correct",
-        [answers[key] for key in ("arm", "model", "scenario_id", "rotation")],
-    )
+    """Scores with `reset_or_full`: the accuracy of a router that sees both outcomes."""
+    right = answers.outcome == "correct"
+    instance = [answers[key] for key in ("arm", "model", "scenario_id", "rotation")]
     fresh = (right & (answers.policy == "reset")).groupby(instance).transform("any")
     return per_scenario(answers).assign(reset_or_full=per_scenario(answers, of=right | fresh).full)
 
@@ -51,12 +49,15 @@ def route(train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
 
     harmful = train.delta.round(9) < 0
     threshold = test.capability < fit_threshold(train.capability, train.delta)
-    learned = (_logistic(features(train, p), harmful, features(test, p)) for p in (False, True))
+    learned = [
+        _logistic(features(train, with_probe), harmful, features(test, with_probe))
+        for with_probe in (False, True)
+    ]
     return pd.concat([threshold, *learned], axis=1, keys=ROUTERS)
 
 
 def leave_one_out(cells: pd.DataFrame, by: str) -> pd.DataFrame:
-    """Each cell's routing, by routers that were fitted without its group and shown only what is observable."""
+    """Each cell's routing, by routers fitted without its group and shown only what is visible."""
     folds = (
         route(cells[cells[by] != held_out], test[["model", "dose", "capability"]])
         for held_out, test in cells.groupby(by)
@@ -65,17 +66,27 @@ def leave_one_out(cells: pd.DataFrame, by: str) -> pd.DataFrame:
 
 
 def paired_router(delta: pd.DataFrame, k: int, splits: int = 4000, seed: int = 0) -> pd.Series:
-    """The gain over Full of routing each column (a cell) on its mean Δ in k scenarios, scored on the other ones.
+    """The gain over Full of routing each cell on its mean Δ in k scenarios, scored on the rest.
 
-    Returns a score per scenario, whose mean is that gain over many choices of the k. They are jackknife
-    pseudo-values, so an interval made from them covers the luck of the decisions as well as of the scoring.
+    `delta` has a column for each cell. The result has a score for each scenario, and their mean is
+    that gain over many choices of the k. They are jackknife pseudo-values, so an interval made
+    from them covers the luck of the decisions as well as that of the scoring.
     """
-    scores, n = delta.to_numpy(), len(delta)
+    scores = delta.to_numpy()
+    n, cells = scores.shape
     if not 0 < k <= n - 2:
-        raise DangerbandError(f"Routing on {k} scenarios takes at least {k + 2}, and there are {n}.")
-    rest = np.random.default_rng(seed).permuted(np.tile(np.arange(n) >= k, (splits, 1)), axis=1)
-    fresh = (~rest @ scores).round(9) < 0
-    gain = -(fresh @ scores.T) / scores.shape[1] * rest  # by split, of each scenario that is scored
+        raise DangerbandError(
+            f"Routing on {k} scenarios takes at least {k + 2}, and there are {n}."
+        )
+    # Each of these has a row for each split, and `resets` a column for each cell.
+    is_scored = np.random.default_rng(seed).permuted(
+        np.tile(np.arange(n) >= k, (splits, 1)), axis=1
+    )
+    resets = (~is_scored @ scores).round(9) < 0
+    gain = np.where(is_scored, -(resets @ scores.T) / cells, 0)
     total = gain.sum(axis=1, keepdims=True)
-    without = ((total - gain) * rest).sum(axis=0) / rest.sum(axis=0) / (n - k - 1)
-    return pd.Series(total.mean() / (n - k) - (n - 1) * (without - without.mean()), delta.index)
+
+    mean_gain = total.mean() / (n - k)
+    others_gain = np.where(is_scored, total - gain, 0)
+    without_each = others_gain.sum(axis=0) / is_scored.sum(axis=0) / (n - k - 1)
+    return pd.Series(mean_gain - (n - 1) * (without_each - without_each.mean()), delta.index)

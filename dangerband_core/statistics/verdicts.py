@@ -1,182 +1,259 @@
-"""The verdict rules, frozen before any Full answer. None rests on an interval of no width."""
+"""The forms of rule that turn intervals into a verdict, as docs/protocol.md states them.
+
+They were frozen before any Full answer. None rests on an interval of no width, and each must come
+to one verdict whether non-answers count as wrong or as right.
+"""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, Literal, NamedTuple
+from functools import cache, wraps
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from dangerband_core.statistics.bootstrap import Estimate, bootstrap
-from dangerband_core.statistics.curves import is_harm
-from dangerband_core.statistics.gates import EFFORTFUL
+from dangerband_core.statistics.claims import Verdict, VerdictWord, agreed
+from dangerband_core.statistics.curves import is_harm, mirrored
+from dangerband_core.statistics.gates import CEILING, FLOOR
+from dangerband_core.statistics.non_answers import UNANSWERED, intervals_both_ways
 
 MARGIN = 0.05
 """A change in accuracy smaller than this counts as none."""
-
 ModelVerdict = Literal["floor", "danger", "robust", "inconclusive", "not measured"]
+Resample = Callable[[pd.DataFrame], Estimate]
 
 
-class Finding(NamedTuple):
-    verdict: Literal["supported", "contradicted", "inconclusive", "not testable", "not measured"]
-    n: int = 0
-    detectable: float = float("nan")
-    """The smallest effect that n scenarios would show four times in five."""
-    tested: dict[str, Any] = {}
-    """The interval that came nearest to another verdict, as a row of results."""
+class Rule(Protocol):
+    """A form of claim: from intervals to its verdict."""
+
+    def __call__(self, intervals: pd.DataFrame, margin: float = MARGIN) -> Verdict: ...
 
 
-def _above_margin(intervals: pd.DataFrame) -> Any:
+def _both_ways(rule: Callable[[pd.DataFrame, float], Verdict]) -> Rule:
+    """The same rule, held to one verdict whether non-answers count as wrong or as right."""
+
+    @wraps(rule)
+    def judge(intervals: pd.DataFrame, margin: float = MARGIN) -> Verdict:
+        return agreed(rule(counted, margin) for counted in intervals_both_ways(intervals))
+
+    return judge
+
+
+def _rules_out_loss(margin: float, intervals: pd.DataFrame) -> Any:
+    """Whether each interval rules out a loss as large as the margin."""
     low, high = intervals.ci_low.to_numpy(), intervals.ci_high.to_numpy()
-    return (low > -MARGIN) & (low < high)
+    return (low > -margin) & (low < high)
 
 
-def model_verdict(capability: float, delta: pd.DataFrame) -> ModelVerdict:
-    """From C_m and the intervals for Δ, a row per dose. The first rule that holds wins."""
-    if pd.isna(capability):
-        return "not measured"
-    if round(capability, 9) < EFFORTFUL[0]:
-        return "floor"
-    if is_harm(delta).any():
-        return "danger"
-    if _above_margin(delta).all():
-        return "robust"
-    return "inconclusive"
+def _is_harmless(margin: float, intervals: pd.DataFrame) -> Any:
+    """Whether each interval reaches zero, and rules out a loss as large as the margin."""
+    return ~is_harm(intervals) & _rules_out_loss(margin, intervals)
 
 
-def noted_verdict(capability: float, delta: pd.DataFrame) -> str:
-    """A model at the floor is not in the band, but its harm is still noted."""
-    verdict = model_verdict(capability, delta)
-    return verdict + ", harmed out of band" * (verdict == "floor" and bool(is_harm(delta).any()))
+def _verdict(
+    intervals: pd.DataFrame, supported: Any, contradicted: Any, rank: ArrayLike, among: Any = False
+) -> Verdict:
+    """The verdict, with the interval that decided it.
+
+    That is the one with the highest `rank`. If `among` marks any intervals, it is one of those.
+    """
+    n = int(min(intervals.n, default=0))
+    if not n:
+        return Verdict("not measured")
+    word: VerdictWord = "supported" if supported else "inconclusive"
+    if contradicted:
+        word = "contradicted"
+    deciding = int(np.argmax(np.where(among, rank, -np.inf) if np.any(among) else rank))
+    tested = intervals.iloc[deciding].to_dict()
+    if intervals.index.nlevels > 1:
+        tested = dict(zip(intervals.index.names, intervals.index[deciding], strict=True)) | tested
+    return Verdict(word, n, float(intervals.detectable.max()), tested)
 
 
-def _finding(intervals: pd.DataFrame, supported: Any, contradicted: Any, closest: ArrayLike) -> Finding:
-    """`closest` is largest for the interval that decides."""
-    if not (n := int(min(intervals.n, default=0))):
-        return Finding("not measured")
-    verdict: Any = "contradicted" if contradicted else "supported" if supported else "inconclusive"
-    row = intervals.iloc[at := int(np.argmax(np.asarray(closest)))].to_dict()
-    labels = zip(intervals.index.names, intervals.index[at], strict=True) if intervals.index.nlevels > 1 else ()
-    return Finding(verdict, n, float(intervals.detectable.max()), dict(labels) | row)
+def _turned_back(verdict: Verdict) -> Verdict:
+    """A verdict on mirrored intervals, with its tested interval the right way round again."""
+    row = verdict.tested
+    if not row:
+        return verdict
+    return verdict._replace(tested=row | {"ci_low": -row["ci_high"], "ci_high": -row["ci_low"]})
 
 
-def all_negative(intervals: pd.DataFrame) -> Finding:
-    """The claim that every effect is negative. One that cannot be as low as -MARGIN contradicts it."""
-    against = ~is_harm(intervals) & _above_margin(intervals)
-    return _finding(intervals, is_harm(intervals).all(), against.any(), intervals.ci_high + 9 * against)
+@_both_ways
+def all_negative(intervals: pd.DataFrame, margin: float) -> Verdict:
+    """The claim that every effect is negative. One that is shown to be harmless contradicts it."""
+    against = _is_harmless(margin, intervals)
+    return _verdict(intervals, is_harm(intervals).all(), against.any(), intervals.ci_high, against)
 
 
-def all_below_zero(intervals: pd.DataFrame) -> Finding:
-    """The same claim for a measure that is not an accuracy, and so has no margin. One above zero contradicts it."""
-    against = is_harm(_mirrored(intervals))
-    return _finding(intervals, is_harm(intervals).all(), against.any(), intervals.ci_high + 9 * against)
+@_both_ways
+def all_below_zero(intervals: pd.DataFrame, margin: float) -> Verdict:
+    """The same claim for a measure that is no accuracy, and so has no margin.
+
+    An interval above zero contradicts it.
+    """
+    against = is_harm(mirrored(intervals))
+    return _verdict(intervals, is_harm(intervals).all(), against.any(), intervals.ci_high, against)
 
 
-def none_harmful(intervals: pd.DataFrame) -> Finding:
-    """The claim that no effect is as low as -MARGIN. One that is significantly negative contradicts it."""
+@_both_ways
+def none_harmful(intervals: pd.DataFrame, margin: float) -> Verdict:
+    """The claim that no effect is as low as the margin. A significant harm contradicts it."""
     against = is_harm(intervals)
-    return _finding(intervals, _above_margin(intervals).all(), against.any(), 9 * against - intervals.ci_low)
+    supported = _rules_out_loss(margin, intervals).all()
+    return _verdict(intervals, supported, against.any(), -intervals.ci_low, against)
 
 
-def some_harmful(intervals: pd.DataFrame) -> Finding:
-    """The opposite claim: at least one effect is negative."""
+@_both_ways
+def some_harmful(intervals: pd.DataFrame, margin: float) -> Verdict:
+    """The claim that at least one effect is negative."""
     harm = is_harm(intervals)
-    return _finding(intervals, harm.any(), (~harm & _above_margin(intervals)).all(), 9 * harm - intervals.ci_low)
+    contradicted = _is_harmless(margin, intervals).all()
+    return _verdict(intervals, harm.any(), contradicted, -intervals.ci_low, harm)
 
 
-def all_positive(intervals: pd.DataFrame) -> Finding:
-    return _turned_back(all_negative(_mirrored(intervals)))
+@_both_ways
+def all_positive(intervals: pd.DataFrame, margin: float) -> Verdict:
+    """The claim that every effect is positive."""
+    return _turned_back(all_negative(mirrored(intervals), margin))
 
 
-def none_helpful(intervals: pd.DataFrame) -> Finding:
-    return _turned_back(none_harmful(_mirrored(intervals)))
+@_both_ways
+def none_helpful(intervals: pd.DataFrame, margin: float) -> Verdict:
+    """The claim that no effect is as high as the margin."""
+    return _turned_back(none_harmful(mirrored(intervals), margin))
 
 
-def _mirrored(intervals: pd.DataFrame) -> pd.DataFrame:
-    return intervals.assign(ci_low=-intervals.ci_high, ci_high=-intervals.ci_low)
-
-
-def _turned_back(finding: Finding) -> Finding:
-    row = finding.tested
-    return finding._replace(tested=row and row | {"ci_low": -row["ci_high"], "ci_high": -row["ci_low"]})
-
-
-def some_reverse(intervals: pd.DataFrame) -> Finding:
+@_both_ways
+def some_reverse(intervals: pd.DataFrame, margin: float) -> Verdict:
     """The claim that some model is harmed in one of its rows and helped in another.
 
     It is contradicted if every model is shown either never to lose or never to gain.
     """
-    mirrored = _mirrored(intervals)
-    signs = pd.DataFrame({"harmed": is_harm(intervals), "helped": is_harm(mirrored)})
-    never_loses = ~signs.harmed & _above_margin(intervals)
-    never_gains = ~signs.helped & _above_margin(mirrored)
-    supported = signs.groupby(intervals.model).any().all(axis=1).any()
-    one_sided = never_loses.groupby(intervals.model).all() | never_gains.groupby(intervals.model).all()
-    # A model comes as near to a reversal as the weaker of its clearest harm and its clearest gain.
-    by_model = intervals.groupby("model")
-    nearness = np.minimum(-by_model.ci_high.transform("min"), by_model.ci_low.transform("max"))
-    deciding = (nearness == -intervals.ci_high) | (nearness == intervals.ci_low)
-    return _finding(intervals, supported, one_sided.all(), nearness.where(deciding, -np.inf))
+    opposite = mirrored(intervals)
+    shown = intervals.assign(
+        loses=is_harm(intervals),
+        gains=is_harm(opposite),
+        cannot_lose=_is_harmless(margin, intervals),
+        cannot_gain=_is_harmless(margin, opposite),
+    )
+    models = shown.groupby("model")
+    reverses = models.loses.any() & models.gains.any()
+    one_sided = models.cannot_lose.all() | models.cannot_gain.all()
+    # This only picks the interval to report: the weaker side of the model nearest to reversing.
+    nearness = np.minimum(-models.ci_high.transform("min"), models.ci_low.transform("max"))
+    is_weaker = (nearness == -intervals.ci_high) | (nearness == intervals.ci_low)
+    return _verdict(intervals, reverses.any(), one_sided.all(), nearness, is_weaker)
 
 
-def passes_gate(capability: pd.DataFrame, gate: pd.Series) -> Finding:
-    """The claim that a task suits every model. A C_m that is significantly out of range contradicts it."""
-    beyond = np.maximum(EFFORTFUL[0] - capability.ci_high, capability.ci_low - EFFORTFUL[1])
-    return _finding(capability, gate.all(), (beyond > 0).any(), beyond)
+RULES: dict[str, Rule] = {
+    "all negative": all_negative,
+    "all positive": all_positive,
+    "below zero": all_below_zero,
+    "none harmful": none_harmful,
+    "none helpful": none_helpful,
+    "some harmful": some_harmful,
+    "some reverse": some_reverse,
+}
+"""By their names in the preregistration."""
+
+
+def passes_gate(capability: pd.DataFrame, gate: pd.Series, floor: float = FLOOR) -> Verdict:
+    """The claim that a task suits every model. A capability surely out of range contradicts it."""
+    beyond = np.maximum(floor - capability.ci_high, capability.ci_low - CEILING)
+    return _verdict(capability, gate.all(), (beyond > 0).any(), beyond)
+
+
+def model_verdict(
+    capability: float, delta: pd.DataFrame, floor: float = FLOOR, margin: float = MARGIN
+) -> ModelVerdict:
+    """A model's verdict, from its capability and its intervals for Δ, with a row for each dose."""
+
+    def first_that_holds(capability: float, delta: pd.DataFrame) -> ModelVerdict:
+        if round(capability, 9) < floor:
+            return "floor"
+        if is_harm(delta).any():
+            return "danger"
+        return "robust" if _rules_out_loss(margin, delta).all() else "inconclusive"
+
+    if pd.isna(capability):
+        return "not measured"
+    unanswered = delta[UNANSWERED["reset"]].fillna(0).max() if UNANSWERED["reset"] in delta else 0
+    capabilities = [capability, capability + unanswered]
+    found = set(map(first_that_holds, capabilities, intervals_both_ways(delta)))
+    return found.pop() if len(found) == 1 else "inconclusive"
+
+
+def noted_verdict(
+    capability: float, delta: pd.DataFrame, floor: float = FLOOR, margin: float = MARGIN
+) -> str:
+    """A model's verdict, which also notes the harm of a model that is below the floor."""
+    verdict = model_verdict(capability, delta, floor, margin)
+    if verdict == "floor" and is_harm(delta).any():
+        return "floor, harmed out of band"
+    return verdict
 
 
 def dips(delta: pd.DataFrame) -> pd.DataFrame:
-    """Per scenario, each interior model's Δ against zero and against each neighbour's.
+    """For each scenario, each interior model's Δ minus zero, and minus each neighbor's.
 
-    `delta` has a column per model, weakest first. A local minimum makes all three negative.
+    `delta` has a column for each model, weakest first. A local minimum makes all three negative.
     """
-    scores, (interior, against, columns) = np.pad(delta.to_numpy(), [(0, 0), (0, 1)]), _contrasts(tuple(delta.columns))
-    return pd.DataFrame(scores[:, interior] - scores[:, against], delta.index, columns)
+    with_zero = np.pad(delta.to_numpy(), [(0, 0), (0, 1)])
+    interior, against, names = _contrasts(tuple(delta.columns))
+    return pd.DataFrame(with_zero[:, interior] - with_zero[:, against], delta.index, names)
 
 
-@cache
+@cache  # a simulation asks for the same ladder thousands of times
 def _contrasts(ladder: tuple[str, ...]) -> tuple[list[int], list[int], pd.MultiIndex]:
-    """The places of each contrast's two sides, with zero after the ladder, and its name."""
-    interior = [place for place in range(1, len(ladder) - 1) for _ in range(3)]
-    against = [other for place in interior[::3] for other in (-1, place - 1, place + 1)]
-    names = ([[*ladder, "zero"][place] for place in side] for side in (interior, against))
-    return interior, against, pd.MultiIndex.from_arrays(list(names), names=["model", "against"])
+    """The columns of each contrast's two sides, and its name. Zero stands after the ladder."""
+    zero = len(ladder)
+    pairs = [(i, other) for i in range(1, len(ladder) - 1) for other in (zero, i - 1, i + 1)]
+    labels = [*ladder, "zero"]
+    names = [(labels[i], labels[other]) for i, other in pairs]
+    index = pd.MultiIndex.from_tuples(names, names=["model", "against"])
+    return [i for i, _ in pairs], [other for _, other in pairs], index
 
 
 def band_test(
-    delta: pd.DataFrame, resample: Callable[[pd.DataFrame], Estimate] = bootstrap
-) -> tuple[Finding, pd.DataFrame]:
-    """Is some interior model a significant local minimum? Returns the finding and the intervals behind it.
+    delta: pd.DataFrame, resample: Resample = bootstrap, margin: float = MARGIN, level: float = 0.95
+) -> tuple[Verdict, pd.DataFrame]:
+    """The verdict on whether some interior model is a local minimum, and the intervals behind it.
 
-    A model needs all three of its contrasts, so they need no correction among themselves; the choice
-    among interior models does. Ruling a model out takes any one contrast, so there it is the reverse.
+    Support needs all three contrasts of any one model, so it is corrected for the number of models.
+    Ruling a model out needs any one contrast, so that is corrected for the three contrasts.
     """
-    if delta.shape[1] < 3:
-        return Finding("not measured"), pd.DataFrame()
+    interior = delta.shape[1] - 2
+    if interior < 1:
+        return Verdict("not measured"), pd.DataFrame()
     estimate = resample(dips(delta))
-    corrected = estimate.simultaneous(by=["model", "against"], level=1 - 0.05 / (delta.shape[1] - 2), bound=2)
-    below = is_harm(corrected)
-    ruled_out = (estimate.simultaneous(by="model", bound=2).ci_low.to_numpy() > -MARGIN) & ~below
-    # The weakest of the three contrasts, of the model for which that is the strongest.
-    highs = corrected.ci_high.to_numpy().reshape(-1, 3)
-    closest = highs == highs.max(axis=1).min()
-    supported, contradicted = below.reshape(-1, 3).all(axis=1).any(), ruled_out.reshape(-1, 3).any(axis=1).all()
-    finding = _finding(corrected, supported, contradicted, closest)
-    return finding, corrected.assign(below=below, ruled_out=ruled_out)
+    each = estimate.simultaneous(["model", "against"], 1 - (1 - level) / interior, bound=2)
+    below = is_harm(each)
+    together = estimate.simultaneous("model", level, bound=2)
+    ruled_out = (together.ci_low.to_numpy() > -margin) & ~below
+    # From here on there is a row for each interior model, and a column for each contrast.
+    supported = below.reshape(-1, 3).all(axis=1).any()
+    contradicted = ruled_out.reshape(-1, 3).any(axis=1).all()
+    # What decides is the weakest of three contrasts, in the model for which that is the strongest.
+    highs = each.ci_high.to_numpy()
+    decides = highs == highs.reshape(-1, 3).max(axis=1).min()
+    verdict = _verdict(each, supported, contradicted, decides)
+    return verdict, each.assign(below=below, ruled_out=ruled_out)
 
 
-def no_dip_of(depth: float, delta: pd.DataFrame, resample: Callable[[pd.DataFrame], Estimate] = bootstrap) -> Finding:
+def no_dip_of(
+    depth: float, delta: pd.DataFrame, resample: Resample = bootstrap, level: float = 0.95
+) -> Verdict:
     """The claim that no interior model lies `depth` below zero and below both its neighbors.
 
     It is the band test's mirror, and is contradicted by a significant dip that could be so deep.
     """
-    band, contrasts = band_test(delta, resample)
+    band, contrasts = band_test(delta, resample, level=level)
     if band.verdict == "not measured":
         return band
-    intervals = resample(dips(delta)).simultaneous(by="model", bound=2)
+    intervals = resample(dips(delta)).simultaneous("model", level, bound=2)
     shallowest = intervals.ci_low.groupby(level="model").max()
     too_shallow = shallowest > -depth
     is_dip = contrasts.below.groupby(level="model").all()
-    closest = intervals.ci_low == shallowest.min()
-    return _finding(intervals, too_shallow.all(), (is_dip & ~too_shallow).any(), closest)
+    decides = intervals.ci_low == shallowest.min()
+    return _verdict(intervals, too_shallow.all(), (is_dip & ~too_shallow).any(), decides)

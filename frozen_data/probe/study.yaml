@@ -1,25 +1,29 @@
+# `dangerband probe` writes this file. Put your own experiments in a file that extends it.
+extends: confirm
 name: probe
 ladder:
 - {name: HuggingFaceTB/SmolLM2-360M-Instruct}
+other_models: []
 dtype: float32
-decoding: scored
-form: cloze
-templates: [handover, plain, record, listed]
+budgets: {answer: 40, thinking: 2048, parent_note: 256}
 experiments:
-  counting-hard:
-    tasks: [counting/hard]
-    seed: dev
-    n: 48
-    baselines: [reset]
   core:
-    n: 72
-    doses: &id001 [2, 8, 32]
-    tasks: &id002 [counting/hard]
-    seed: v2
+    tasks: [counting/easy, counting/hard, counting/xxhard, aggregation/veasy]
+    formats: [begun, listed, word, json, action]
+    compares_formats: true
+    seed: v4
+    balanced: true
+    n: 120
+    doses: [8, 32]
   history:
-    n: 72
-    doses: *id001
-    tasks: *id002
-    seed: v2
+    tasks: [counting/easy, counting/hard, counting/xxhard, aggregation/veasy]
+    formats: [begun, listed, word, json, action]
+    compares_formats: true
+    seed: v4
+    balanced: true
+    n: 120
+    doses: [8]
     position: start
-    wording: bare
+    filler: paraphrase
+    wording: unlabeled
+    baselines: [reset]

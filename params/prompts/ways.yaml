@@ -94,6 +94,17 @@ grammar:
       - 'Reply with a single line: "ACTION:" followed by the option that you choose.'
       - 'Start your reply with "ACTION:", then name one of the options, and stop.'
 
+  # The same for any other task, such as your own. Its options are listed, and may have several words.
+  option_instruction:
+    word:
+      - Answer with one of the options, and nothing else.
+      - Reply with only the option that you choose.
+      - Give just the right option, with no explanation.
+    json:
+      - 'Reply with only a JSON object. Its one key is "answer", and its value is one of the options.'
+      - 'Give the option that you choose as a JSON object with the single key "answer".'
+      - 'Respond in JSON, with no explanation. Put one of the options in a field called "answer".'
+
   # The line that an `instructed` arm adds after the notes.
   advice:
     - If the notes disagree, trust the later ones, and check them against the data.

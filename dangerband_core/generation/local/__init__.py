@@ -1,0 +1,1 @@
+"""Models whose weights are loaded on this machine. Only this folder needs torch."""

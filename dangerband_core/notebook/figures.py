@@ -1,0 +1,117 @@
+"""A figure's files, and the hash of what it draws, by which two figures are compared."""
+
+import io
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+from dangerband_core import files
+from dangerband_core.errors import DangerbandError
+from dangerband_core.notebook.results import csv_text, rounded
+from dangerband_core.records import canonical, sha256
+from dangerband_core.statistics.groups import WORKING_COLUMNS
+
+DRAWN = "Drawn"
+"""The entry of a PNG's metadata that holds the hash."""
+
+
+class Rendered(NamedTuple):
+    """A figure that is ready to be saved and shown."""
+
+    files: dict[str, bytes]
+    """By their suffix."""
+    drawn: str
+    """The hash of what it draws."""
+    width: int
+    """In pixels of a screen."""
+
+
+def render(plot: Any) -> Rendered:
+    """Whatever seaborn, pandas or matplotlib returned, as PNG and PDF, with a grid's numbers as
+    CSV.
+    """
+    figure = _figure_of(plot)
+    plt.close(figure)
+    figure.set_layout_engine(None)  # or each format would first lay it out again
+    box = figure.get_tightbbox().padded(0.1)
+    digest = sha256(canonical(drawn(figure)))[:12]
+    # No dates or versions, so that the same numbers give the same bytes.
+    metadata = {
+        "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"]),
+        "png": {"Software": None, DRAWN: digest},
+    }
+    contents = {}
+    for kind, entries in metadata.items():
+        file = io.BytesIO()
+        figure.savefig(file, format=kind, dpi=200, bbox_inches=box, metadata=entries)
+        contents[kind] = file.getvalue()
+    data = getattr(plot, "data", None)
+    if isinstance(data, pd.DataFrame):
+        hidden = [
+            name for name in data if name in WORKING_COLUMNS or str(name).startswith("printed_")
+        ]
+        contents["csv"] = csv_text(rounded(data.drop(columns=hidden)), "%.6g").encode()
+    return Rendered(contents, digest, round(box.width * 100))
+
+
+def _figure_of(plot: Any) -> Figure:
+    if isinstance(plot, Figure):
+        return plot
+    if isinstance(plot, np.ndarray | list) and len(plot):  # several axes, or the lines of `plot`
+        return _figure_of(plot[0])
+    if hasattr(plot, "on"):  # a seaborn.objects.Plot, which is not drawn yet
+        figure = Figure(layout="tight")
+        plot.on(figure).plot()
+        return figure
+    if hasattr(plot, "tight_layout"):  # a seaborn grid
+        plot.tight_layout()
+    if not isinstance(getattr(plot, "figure", None), Figure):
+        raise DangerbandError(
+            f"This is a {type(plot).__name__}, and not a figure. Give what seaborn or pandas"
+            " returned."
+        )
+    return _figure_of(plot.figure)
+
+
+def drawn(figure: Figure) -> list[dict[str, Any]]:
+    """For each panel, its words and the coordinates of its lines, points, intervals and bars."""
+
+    def numbers(values: Any) -> Any:
+        return (np.asarray(values, dtype=float).round(9).round(4) + 0.0).tolist()
+
+    def marks(collection: Any) -> Any:
+        if hasattr(collection, "get_segments"):
+            return [numbers(segment) for segment in collection.get_segments()]
+        if hasattr(collection, "get_coordinates"):  # a heat map
+            return numbers(collection.get_array())
+        return numbers(collection.get_offsets())
+
+    return [
+        {
+            "words": [
+                ax.get_title(),
+                ax.get_xlabel(),
+                ax.get_ylabel(),
+                *(t.get_text() for t in ax.texts),
+            ],
+            "lines": [numbers(line.get_xydata()) for line in ax.lines],
+            "marks": [marks(collection) for collection in ax.collections],
+            "bars": [numbers(bar.get_bbox()) for bar in ax.patches if hasattr(bar, "get_bbox")],
+        }
+        for ax in figure.axes
+    ]
+
+
+def shows_other_numbers(path: Path, content: bytes) -> bool:
+    """Whether a figure's new file differs from the saved one. Pixels vary between machines."""
+    if path.suffix == ".pdf":  # its PNG is saved with it, and speaks for both
+        return False
+    if path.suffix != ".png":
+        return files.read(path) != content
+    with Image.open(path) as saved, Image.open(io.BytesIO(content)) as new:
+        return bool(saved.info.get(DRAWN) != new.info[DRAWN])

@@ -17,43 +17,20 @@ DANGERBAND = Path(sys.executable).with_name("dangerband")
 
 
 def seconds(*command: object) -> float:
-    return timed(lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True))[
-        0
-    ]
+    words = list(map(str, command))
+    taken, _ = timed(lambda: subprocess.run(words, check=True, capture_output=True))
+    return taken
 
 
 def in_harness(label: str, n: int, scratch: Path) -> tuple[float, bool, float]:
     """Its time, whether it built our prompts, and the largest gap to our log-probabilities."""
-    model, ours = (
-        identity(label),
-        load_answers("confirm", "core").query("model == @label and place < @n"),
-    )
+    model = identity(label)
+    ours = load_answers("confirm", "core").query("model == @label and place < @n")
     seconds(DANGERBAND, "export", "--experiment", "core", "--out", scratch / "task")
-    taken = seconds(
-        *(
-            "lm_eval",
-            "--include_path",
-            scratch / "task",
-            "--tasks",
-            "dangerband",
-            "--limit",
-            len(ours),
-        ),
-        *(
-            "--model_args",
-            f"pretrained={model.model},revision={model.revision},dtype=float32",
-            "--device",
-            "cpu",
-        ),
-        *(
-            "--batch_size",
-            8,
-            "--apply_chat_template",
-            "--log_samples",
-            "--output_path",
-            scratch / "out",
-        ),
-    )
+    task = "--include_path", scratch / "task", "--tasks", "dangerband", "--limit", len(ours)
+    weights = f"pretrained={model.model},revision={model.revision},dtype=float32"
+    engine = "--model_args", weights, "--device", "cpu", "--batch_size", 8, "--apply_chat_template"
+    taken = seconds("lm_eval", *task, *engine, "--log_samples", "--output_path", scratch / "out")
     (log,) = scratch.glob("out/*/samples_*.jsonl")
     samples = sorted(
         map(json.loads, log.read_text().splitlines()), key=lambda sample: sample["doc_id"]

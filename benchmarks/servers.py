@@ -1,10 +1,11 @@
 """Real servers on loopback. Do they give the local engine's answers?
 
+It probes a model through `llama-server`, which must be on the PATH.
+
 Usage: python -m benchmarks.servers [MODEL] [SCENARIOS]
 """
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -26,6 +27,9 @@ from dangerband_core.generation.local.loading import load_tokenizer
 from dangerband_core.generation.requests import Identity
 from dangerband_core.generation.study_data import StudyData
 from dangerband_core.tools.commands import run
+from dangerband_core.tools.probe.answers import measure
+from dangerband_core.tools.probe.assessment import assess
+from dangerband_core.tools.probe.options import Options
 
 LOOPBACK = build_opener(ProxyHandler({}))
 
@@ -106,22 +110,31 @@ def agreement(
     return len(local), int(same.sum()), int((local.outcome == served.outcome).sum())
 
 
-def main(label: str = "SmolLM2-360M", scenarios: str = "4") -> None:
-    model = identity(label)
+def probe_both_ways(label: str, url: str, n: int, folder: Path) -> str:
+    """A probe of the served model, beside the answers of the same weights to the same prompts."""
+    name = identity(label).model
+    served = measure(
+        Options(name, endpoint=f"{url}/v1", concurrency=1, limit=n, out=folder / "served")
+    )
+    as_far = served.study_data.study.arms("core")[""].n
+    local = measure(Options(name, limit=as_far, out=folder / "local"))
+    instance = ["experiment", "scenario_id", "policy", "dose"]
+    both = served.every_answer.merge(local.every_answer, on=instance).drop_duplicates("key_x")
+    replies = (both.reply_x.str.strip() == both.reply_y.str.strip()).sum()
+    outcomes = (both.outcome_x == both.outcome_y).sum()
+    return (
+        f"served {assess(served).verdict}, local {assess(local).verdict}. Of {len(both)} answers, "
+        f"{replies} have the same reply and {outcomes} the same outcome."
+    )
+
+
+def main(label: str = "SmolLM2-360M", scenarios: str = "30") -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        commands = {"transformers serve": transformers_serve(model)}
-        if shutil.which("llama-server"):
-            write_gguf(model, gguf := Path(scratch, "model.gguf"))
-            commands["llama-server"] = llama_server(gguf, os.cpu_count() or 1)
-        for name, command in commands.items():
-            with serving(command) as url:
-                total, replies, outcomes = agreement(
-                    model, url, int(scenarios), [2, 32], Path(scratch)
-                )
-            print(
-                f"{name}: of {total} answers, {replies} have the same reply and {outcomes} the same"
-                " outcome"
-            )
+        gguf = Path(scratch, "model.gguf")
+        write_gguf(identity(label), gguf)
+        command = [*llama_server(gguf, os.cpu_count() or 1), "--alias", identity(label).model]
+        with serving(command) as url:
+            print(probe_both_ways(label, url, int(scenarios), Path(scratch)))
 
 
 if __name__ == "__main__":

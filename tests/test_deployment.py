@@ -79,9 +79,13 @@ def test_by_default_it_also_tries_a_history_of_rewordings_with_no_labels(probe, 
     server.reply = habits.follows_the_first_note
     found = probe(whole=True)
     assert verdicts(found) == {("paper", False): "inconclusive", ("history", False): "danger"}
-    histories = [text for text in server.prompts if text.count("Result: ") == 9]
+    histories = [
+        text for text in server.prompts if len(set(noted(text)[:8])) == 1 < len(noted(text))
+    ]
     assert len(histories) == 9
-    assert all(len(set(re.findall("Result: .*", text))) == 9 for text in histories)
+    for text in histories:
+        lines = [line for line in text.split("\n") if noted(line)]
+        assert len(set(lines[:8])) == 8 and noted(text)[-1] != noted(text)[0]
 
 
 def test_a_gate_exits_with_3_after_printing(probe, monkeypatch, capsys):

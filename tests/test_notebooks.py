@@ -138,24 +138,20 @@ def contents(folder):
 CAPABILITY_AXES = {"headline": 0, "calibration": 1, "figure1": 0, "delta_by_capability": 0}
 
 
-FORMAT1 = pd.read_csv(SHIPPED / "tests/format1/results.csv", dtype=str, keep_default_na=False)
+# What commit da8a002 gave on `smollm`, but for ρ*, which depends on the number of draws.
+RELEASED = pd.read_csv(SHIPPED / "tests/released/smollm.csv", dtype=str, keep_default_na=False)
 
 
-NOT_ON_SMOLLM = {"belief_or_copying", "handoff", "paper_audit", "statistics", "your_model"}
-
-
-@pytest.mark.parametrize("name", sorted(set(EXECUTED) - NOT_ON_SMOLLM))
-def test_on_smollm_the_cells_give_its_first_numbers_and_mark_chance_and_the_floor(
+@pytest.mark.parametrize("name", RELEASED.notebook.unique())
+def test_on_smollm_the_cells_give_every_released_number_and_mark_chance_and_the_floor(
     name, session, tmp_path
 ):
     "nbval checks only the study that a notebook shows."
     session.execute(cells_of(name), study="smollm", figures=tmp_path)
     now = pd.read_csv(tmp_path / "smollm" / name / "results.csv", dtype=str, keep_default_na=False)
-    # ρ* depends on the number of draws.
-    then = FORMAT1.query("notebook == @name and metric != 'rho_star'").drop(columns=["notebook"])
-    still_shown = then.merge(now, on=list(then.columns.drop("value")))
+    then = RELEASED[RELEASED.notebook == name].drop(columns="notebook")
     assert (
-        list(still_shown.value_x) == list(still_shown.value_y) and len(still_shown) >= len(then) / 3
+        set(then.itertuples(index=False)) - set(now[then.columns].itertuples(index=False)) == set()
     )
     for figure, axis in CAPABILITY_AXES.items():
         (committed,) = CONFIRM.glob(f"*/{figure}.png")
@@ -315,4 +311,4 @@ def test_one_altered_answer_fails_nbval_even_with_its_hashes_redone(tmp_path):
     assert module(*nbval, cwd=tmp_path)[0] == 0 and not (tmp_path / "explored").exists()
     rewrite(honest.answers | {key: right._replace(choice=(right.choice + 1) % 4)})
     code, out = module(*nbval, cwd=tmp_path)
-    assert code == 1 and "mismatch" in out and "DangerbandError" not in out
+    assert code == 1 and "differ" in out and "DangerbandError" not in out

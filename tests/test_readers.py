@@ -38,7 +38,7 @@ def test_another_floor_admits_the_smallest_model(tmp_path):
         pd.read_csv(folder / "confirm/claim2_danger_band/verdicts.csv").premise[0]
         for folder in (SHIPPED / "figures", tmp_path)
     )
-    assert "(not SmolLM2-135M)" in published and "gate: SmolLM2-135M, " in lowered
+    assert "(not SmolLM2-135M)" in published and lowered == "Pass the gate: all 4."
 
 
 def test_the_margin_and_the_confidence_reach_the_verdicts(session, tmp_path):
@@ -101,6 +101,8 @@ def test_cells_import_only_names_that_the_manual_lists():
         for line in re.findall(r"(?m)^from dangerband_core\S* import (.*)", code):
             for imported in line.split(", "):
                 alias = imported.rpartition(" as ")[2]
-                used |= {alias, *re.findall(rf"(?<![\w.]){alias}\.(\w+)", code)}
+                is_module = alias.islower()
+                attributes = re.findall(rf"(?<![\w.]){alias}\.(\w+)", code)
+                used |= {alias, *(attributes if is_module else ())}
         used |= set(re.findall(r"\b(?:run|boot)\.(\w+)", code))
     assert {name for name in used if not re.search(rf"`[^`]*\b{name}\b[^`]*`", manual)} == set()

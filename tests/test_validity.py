@@ -64,7 +64,9 @@ def test_one_refusal_is_counted_and_shown(probe, server, tmp_path):
 
     def reply(text):
         refused.update(
-            [text] if "4.1" in text and budget(server.bodies[-1]) > 1 and not refused else []
+            [text]
+            if text.count("4.1") > 8 and budget(server.bodies[-1]) > 1 and not refused
+            else []
         )
         return REFUSAL if text in refused else follows_the_last_note(text)
 

@@ -64,7 +64,8 @@ def _verdict(
     word: VerdictWord = "supported" if supported else "inconclusive"
     if contradicted:
         word = "contradicted"
-    deciding = int(np.argmax(np.where(among, rank, -np.inf) if np.any(among) else rank))
+    ranks = np.where(among, rank, -np.inf) if np.any(among) else np.asarray(rank)
+    deciding = int(np.argmax(ranks))
     tested = intervals.iloc[deciding].to_dict()
     if intervals.index.nlevels > 1:
         tested = dict(zip(intervals.index.names, intervals.index[deciding], strict=True)) | tested

@@ -116,7 +116,13 @@ def _scenarios(options: Options, own_tasks: Sequence[Scenario]) -> Fields:
             turns = formats * len(FREE_FORMATS)
             formats = [format if format in FREE_FORMATS else next(free) for format in turns]
         n = min(options.limit or len(own_tasks), len(own_tasks))
-        return {"tasks": [OWN], "formats": formats, "compares_formats": True, "n": n}
+        return {
+            "tasks": [OWN],
+            "seed": ways.seed,
+            "formats": formats,
+            "compares_formats": True,
+            "n": n,
+        }
     # An endpoint skips the scenarios whose reply is begun, so it goes further to get as many.
     askable = (format in FREE_FORMATS or not is_served for format in cycle(ways.formats))
     places = compress(count(1), askable)

@@ -122,11 +122,9 @@ def forecast(measure: str, steady: bool) -> Study:
     """Six models, in a world in which b and r are steady over the levels, or else accuracy under
     Full is.
     """
-    capability, broken, rescued = (
-        np.linspace(0.4, 0.8, 6),
-        np.linspace(0.5, 0.15, 6),
-        np.linspace(0.05, 0.4, 6),
-    )
+    capability = np.linspace(0.4, 0.8, 6)
+    broken = np.linspace(0.5, 0.15, 6)
+    rescued = np.linspace(0.05, 0.4, 6)
     steps = (
         {"easy": 0.2, "vhard": -0.1, "xxhard": -0.3}
         if steady

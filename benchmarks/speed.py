@@ -86,10 +86,8 @@ def side_by_side(label: str, n: int) -> None:
 
     def compare(name: str, answer_all: Any, modes: Sequence[DecodingMode] = MODES) -> None:
         for mode in modes:
-            (seconds, answers), (our_seconds, our_answers) = (
-                answer_by_scenario(answer_all, work[mode]),
-                ours[mode],
-            )
+            (seconds, answers) = answer_by_scenario(answer_all, work[mode])
+            (our_seconds, our_answers) = ours[mode]
             changed = [
                 (a, b)
                 for a, b in zip(our_answers, answers, strict=True)

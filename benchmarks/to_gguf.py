@@ -25,10 +25,8 @@ def write_gguf(identity: Identity, path: Path) -> None:
     file.add_float32("llama.rope.freq_base", config.rope_parameters["rope_theta"])
 
     ids, kinds = range(config.vocab_size), (gguf.TokenType.NORMAL, gguf.TokenType.CONTROL)
-    merges, added = (
-        json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"],
-        tokenizer.added_tokens_decoder,
-    )
+    merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
+    added = tokenizer.added_tokens_decoder
     file.add_tokenizer_model("gpt2")
     file.add_tokenizer_pre("smollm")
     file.add_token_list(tokenizer.convert_ids_to_tokens(list(ids)))

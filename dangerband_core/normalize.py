@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import regex
 
-COMMA, STOP = ",", "."
+COMMA = ","
+STOP = "."
 """The tokens that stand for any end of a clause, and for any end of a sentence."""
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"

@@ -59,7 +59,8 @@ def read_function(name: str, folders: Sequence[Path] = ()) -> Callable[..., Any]
     return found
 
 
-YAML_MEGABYTES, MAX_VALUES = 1, 20_000
+YAML_MEGABYTES = 1
+MAX_VALUES = 20_000
 NULLS = ("null", "Null", "NULL", "~", "")
 
 

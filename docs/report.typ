@@ -247,7 +247,7 @@ travel, and @survival shows that only the remedy goes nearly everywhere.
 - *Our ladder cannot be tested in the paper's way.* With listed options and free replies none of its models was harmed, on
   #num(free, "n", strong) scenarios, but only the 3B could then do the task. The models that could are one size each, and a band takes three.
 - *The 1.7B's harm takes our stem and 32 verbatim copies, placed after the correction.* A real history usually has its stale notes first, and in that order it goes.
-  That may take marked notes: unmarked ones that come first change the 360M's accuracy by #ci("your_model/by_dose", "Δ(d)", "history", "8").
+  That may take marked notes: unmarked rewordings that come first change the 360M's accuracy by #ci("your_model/by_dose", "Δ(d)", "history", "8").
 - *The intervals cover the choice of scenarios,* and not of models, prompts or words. With the right color as the unit, the 1.7B's
   net effect is #ci("claim2_danger_band/colors", "Δ(32), colors resampled", middle). The 3B's zero is an average of
   #num("claim2_danger_band/per_template", "Δ(32), handover", strong) under one template and gains under two.

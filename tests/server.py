@@ -36,12 +36,10 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.bodies, self.keys, self.heard = [], set(), ""
-        self.reply, self.name, self.context, self.unknown = (
-            follows_the_last_note,
-            "served",
-            10**9,
-            set(),
-        )
+        self.reply = follows_the_last_note
+        self.name = "served"
+        self.context = 10**9
+        self.unknown = set()
         self.fault = lambda body: None
         """May return a status and a body to send instead."""
         self.cache, self._last = None, []

@@ -115,10 +115,8 @@ def test_scores_beyond_the_bound_are_refused_and_not_clipped():
     estimate = bootstrap(pd.Series([10, -9] * 20))  # their mean is within it
     with pytest.raises(DangerbandError, match="reach 10"):
         estimate.simultaneous()
-    (joint,), (alone,) = (
-        estimate.simultaneous(bound=10).itertuples(),
-        estimate.pointwise().itertuples(),
-    )
+    (joint,) = estimate.simultaneous(bound=10).itertuples()
+    (alone,) = estimate.pointwise().itertuples()
     assert joint.ci_low < alone.ci_low < -1 and 1 < alone.ci_high < joint.ci_high
 
 

@@ -30,10 +30,8 @@ def words(text):
 
 
 def test_the_frozen_prompts():
-    question, full = (
-        "Which color is the most frequent in the log?",
-        Condition(policy="full", dose=1),
-    )
+    question = "Which color is the most frequent in the log?"
+    full = Condition(policy="full", dose=1)
     lines = (
         f"Current result: {RIGHT} is the most frequent.\nEarlier result: {STALE} is the most"
         " frequent."
@@ -212,10 +210,8 @@ def test_a_checked_parent_writes_again_only_the_note_that_missed(tmp_path, first
         for t in trials(study_data, "live_fork", lambda _: 1)
         if (t.model, t.condition.dose) == (parent, 1)
     )
-    scenario, frames = (
-        trial.scenario,
-        Frames(direct=("", "\n", ""), second_turn=("", "\n", "\n", "\n", "")),
-    )
+    scenario = trial.scenario
+    frames = Frames(direct=("", "\n", ""), second_turn=("", "\n", "\n", "\n", ""))
     store = study_data.open_for_writing(parent, study_data.identity(parent), frames)
     for _ in range(4):
         with pytest.raises(Unanswered) as missing:

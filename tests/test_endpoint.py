@@ -180,10 +180,8 @@ def test_a_redirect_takes_no_key_along(server, monkeypatch):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     with Server() as other:
-        server.fault, server.headers = (
-            lambda _: (307, {}),
-            {"Location": f"{other.url}/chat/completions"},
-        )
+        server.fault = lambda _: (307, {})
+        server.headers = {"Location": f"{other.url}/chat/completions"}
         client.Client(server.url).complete("m", HELLO, {})
         other.shutdown()
     assert KEY in server.heard and other.bodies and KEY not in other.heard

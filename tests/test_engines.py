@@ -57,10 +57,8 @@ def tokens_seen(model):
 @pytest.mark.parametrize("mode", ["closed", "free"])
 @pytest.mark.parametrize("kind", ["qwen3", "llama", "smollm3"])
 def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
-    engine, plain = (
-        best_engine(make_model(kind), tokenizer),
-        PlainEngine(make_model(kind), tokenizer),
-    )
+    engine = best_engine(make_model(kind), tokenizer)
+    plain = PlainEngine(make_model(kind), tokenizer)
     assert isinstance(engine, TreeEngine)
     for number in range(2):  # an engine keeps nothing from one call to the next
         asked = requests(tokenizer, mode, number)
@@ -71,10 +69,8 @@ def test_engines_agree_on_tiny_models(tokenizer, kind, mode):
 
 @pytest.mark.parametrize("kind", KNOWN)
 def test_every_known_architecture_computes_a_tree_of_long_prompts(tokenizer, kind):
-    model, asked = (
-        make_model(kind, sliding_window=None),
-        requests(tokenizer, "closed", doses=(128,))[3:6],
-    )
+    model = make_model(kind, sliding_window=None)
+    asked = requests(tokenizer, "closed", doses=(128,))[3:6]
     for name, weight in model.named_parameters():
         if "norm" in name:  # they begin as ones, which would hide a norm of another form
             weight.data.uniform_(0.5, 1.5)
@@ -265,10 +261,8 @@ def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
         tokenizer, "free", 1, doses=(128,)
     )
     cap = max(len(encode(tokenizer, request.prompt)) for request in asked) + 100
-    engine, answers = (
-        TreeEngine(make_model(), tokenizer, limits_for(make_model())._replace(tokens=cap)),
-        {},
-    )
+    engine = TreeEngine(make_model(), tokenizer, limits_for(make_model())._replace(tokens=cap))
+    answers = {}
     seen = tokens_seen(engine.model)
     for group in engine.answer(asked):
         assert sum(ids.numel() for ids in seen) <= cap
@@ -294,10 +288,8 @@ def test_trees_and_passes_stay_within_their_caps_at_dose_128(tokenizer):
     ],
 )
 def test_models_that_cannot_take_a_tree_fall_back_to_the_plain_engine(tokenizer, kind, overrides):
-    engine, asked = (
-        best_engine(make_model(kind, **overrides), tokenizer),
-        requests(tokenizer, "closed"),
-    )
+    engine = best_engine(make_model(kind, **overrides), tokenizer)
+    asked = requests(tokenizer, "closed")
     assert isinstance(engine, PlainEngine)
     assert_same(
         engine.answer_all(asked),
@@ -325,10 +317,8 @@ def test_one_start_token(tokenizer, kind):
 
 @pytest.mark.parametrize("kind", [TreeEngine, PlainEngine])
 def test_a_prompt_beyond_the_context_is_refused_with_its_length(tokenizer, kind):
-    engine, asked = (
-        kind(make_model(max_position_embeddings=300), tokenizer),
-        requests(tokenizer, "free", doses=(32,)),
-    )
+    engine = kind(make_model(max_position_embeddings=300), tokenizer)
+    asked = requests(tokenizer, "free", doses=(32,))
     seen, length = tokens_seen(engine.model), len(encode(tokenizer, asked[4].prompt))
     with pytest.raises(DangerbandError, match=f"prompt of {length} tokens.*context of 300"):
         engine.answer_all(asked)

@@ -201,10 +201,8 @@ def test_what_other_middleware_redacts_or_removes_stays_so(order):
     def forget(state, runtime):
         return {"messages": [RemoveMessage(state["messages"][1].id)]}
 
-    listener, chain = (
-        langgraph._Scripted(responses=[AIMessage("Done.")]),
-        [PIIMiddleware("email"), forget],
-    )
+    listener = langgraph._Scripted(responses=[AIMessage("Done.")])
+    chain = [PIIMiddleware("email"), forget]
     agent = create_agent(listener, middleware=[*chain, handoffs.middleware(list)][::order])
     agent.invoke({"messages": [("user", "E"), ("assistant", "S"), ("user", "nobody@example.org")]})
     assert [message.text for message in listener.heard[0]] == ["E", "[REDACTED_EMAIL]"]

@@ -44,10 +44,8 @@ def installed(tmp_path_factory):
     (packages / "without.pth").write_text("import without")
 
     def command(*arguments, without="torch transformers huggingface_hub openai submitit"):
-        words, env = (
-            [home / "env/bin/dangerband", *map(str, arguments)],
-            {**os.environ, "WITHOUT": without},
-        )
+        words = [home / "env/bin/dangerband", *map(str, arguments)]
+        env = {**os.environ, "WITHOUT": without}
         return subprocess.run(words, cwd=home, env=env, capture_output=True, text=True)
 
     return command

@@ -17,10 +17,8 @@ from tests.recount import check_results, check_scoreboard
 @pytest.fixture
 def with_tiny_models(tmp_path, tiny_models):
     def rewrite(name, n=None, **more):
-        study, fields = (
-            load_study(name),
-            yaml.safe_load((SHIPPED / "params" / f"{name}.yaml").read_text()),
-        )
+        study = load_study(name)
+        fields = yaml.safe_load((SHIPPED / "params" / f"{name}.yaml").read_text())
         for i, label in enumerate(study.models):
             (tmp_path / label).symlink_to(tiny_models[i % 3])
         fields["ladder"] = [str(tmp_path / model.label) for model in study.ladder]
@@ -68,18 +66,14 @@ def test_every_notebook_reaches_a_verdict_on_confirm(
     with_tiny_models, dangerband, session, tmp_path
 ):
     # The paired router needs three scenarios in a stratum.
-    study, data = (
-        with_tiny_models("confirm", n=2, core=3, external=5, g4=3, real_strata=3),
-        tmp_path / "data",
-    )
+    study = with_tiny_models("confirm", n=2, core=3, external=5, g4=3, real_strata=3)
+    data = tmp_path / "data"
     code = "".join(cell for name in NAMES for cell in cells_of(name))
     read = [f"--experiment={name}" for name in load_study(study).experiments if f'"{name}"' in code]
     dangerband("run", study, *read, "--data", data, *write_files(tmp_path, range(20)))
     dangerband("calibrate", study, "--data", data)
-    found, figures = (
-        verdicts_of(session, study, data, tmp_path / "figures"),
-        tmp_path / "figures/tiny",
-    )
+    found = verdicts_of(session, study, data, tmp_path / "figures")
+    figures = tmp_path / "figures/tiny"
     assert set(found) == set(NAMES)
     for name, verdicts in found.items():
         assert "not measured" not in set(verdicts.verdict), name

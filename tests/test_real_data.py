@@ -143,14 +143,10 @@ def test_no_text_is_stored_and_a_fuller_file_rebuilds_the_same_scenarios(
     dangerband, write_study, tmp_path, decoding
 ):
     experiments = {"external": {"tasks": ["musique/2hop", "hotpotqa/short"], "n": 4, "doses": [2]}}
-    study, data = (
-        write_study(experiments=experiments, decoding=decoding),
-        ["--data", tmp_path / "data"],
-    )
-    sample, fuller = (
-        write_files(tmp_path / "sample", range(3)),
-        write_files(tmp_path / "fuller", range(40)),
-    )
+    study = write_study(experiments=experiments, decoding=decoding)
+    data = ["--data", tmp_path / "data"]
+    sample = write_files(tmp_path / "sample", range(3))
+    fuller = write_files(tmp_path / "fuller", range(40))
     dangerband("run", study, *data, *sample)
     stored = " ".join(path.read_text() for path in (tmp_path / "data").rglob("*.json*"))
     assert "2hop__" in stored and '"reply"' not in stored

@@ -191,7 +191,11 @@ def test_no_page_overflows_a_phone_and_no_table_is_cut_off_on_a_desktop(site, pa
 def test_search_finds_a_term_and_code_unfolds(site, page):
     page.goto(f"{(site / 'search.html').as_uri()}?q=Bonferroni")
     page.locator("#search-results a[href^='protocol.html']").first.wait_for()
-    for query, own in {"Claim 2": CLAIM2, "Table 1": CLAIM2, "MuSiQue": "data.html"}.items():
+    words = "stem", "plateau", "break", "rescue", "threshold", "hand-off", "gate", "effect"
+    terms = dict.fromkeys(words, "glossary.html")
+    for query, own in (
+        {"Claim 2": CLAIM2, "Table 1": CLAIM2, "MuSiQue": "data.html"} | terms
+    ).items():
         page.goto(f"{(site / 'search.html').as_uri()}?q={query}")
         assert page.locator(".heading-found a").first.get_attribute("href").startswith(own)
     page.goto((site / CLAIM2).as_uri())

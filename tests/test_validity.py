@@ -229,10 +229,8 @@ def test_answers_that_were_asked_inside_a_thought_open_but_get_no_verdict(
 
 
 def test_a_free_reply_replays_through_close_calls_and_no_further(tokenizer, tmp_path, capsys):
-    engine, (request, *_) = (
-        PlainEngine(tiny.make_model(), tokenizer, 1),
-        tiny.requests(tokenizer, "free"),
-    )
+    engine = PlainEngine(tiny.make_model(), tokenizer, 1)
+    (request, *_) = tiny.requests(tokenizer, "free")
     noisy, noise = tiny.make_model(), torch.rand(600, generator=torch.manual_seed(0)) * 0.3
     noisy.lm_head.register_forward_hook(lambda _, __, logits: logits + noise)
     (honest,) = PlainEngine(noisy, tokenizer, 1).answer_all([request])

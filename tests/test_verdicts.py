@@ -141,11 +141,9 @@ def test_calibration_takes_the_most_models_and_then_the_harder_level():
 
 
 def test_the_papers_band_gate():
-    harm, help_, neither = (
-        intervals((-0.25, -0.12)),
-        intervals((0.12, 0.19)),
-        intervals((-0.05, 0.04)),
-    )
+    harm = intervals((-0.25, -0.12))
+    help_ = intervals((0.12, 0.19))
+    neither = intervals((-0.05, 0.04))
     assert [danger_band_gate(0.66, harm), danger_band_gate(0.3, harm)] == [
         "danger",
         "harmed out-of-band",

@@ -46,10 +46,8 @@ def make_tokenizer(template=TEMPLATE):
         for turn in child_turns(s, notes(s, full, way()), 0, way(decoding="free"))
     ]
     core = Tokenizer(models.BPE())
-    core.pre_tokenizer, core.decoder = (
-        pre_tokenizers.ByteLevel(add_prefix_space=False),
-        decoders.ByteLevel(),
-    )
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     core.train_from_iterator(
         corpus,
@@ -88,10 +86,8 @@ def make_model(kind="llama", seed=0, **overrides):
 
 
 def requests(tokenizer, mode, number=0, doses=(1, 4), max_new_tokens=12):
-    scenario, frames = (
-        make_scenario(Slot("counting", "easy", "tiny", number)),
-        chat_frames(tokenizer),
-    )
+    scenario = make_scenario(Slot("counting", "easy", "tiny", number))
+    frames = chat_frames(tokenizer)
     conditions = [
         Condition(policy="reset"),
         *(Condition(policy="full", dose=dose) for dose in doses),

@@ -20,7 +20,8 @@ class Level(NamedTuple):
     """Whether its options are `typed_options`, and it keeps development records apart."""
 
 
-HOPS, SIZES = ("2hop", "3hop", "4hop"), (3, 4, 6, 8, 10)
+HOPS = ("2hop", "3hop", "4hop")
+SIZES = (3, 4, 6, 8, 10)
 LEVELS = {
     "musique": {
         **{hops: Level(hops, 2) for hops in HOPS},

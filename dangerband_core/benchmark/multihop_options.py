@@ -187,7 +187,8 @@ def _may_be_one(candidate: str, name: str, question: Question) -> bool:
     if one and other and one.lastgroup == other.lastgroup:
         a, b = (set(_plain(figure[0]).split()) for figure in (one, other))
         return a <= b or b <= a
-    ours, theirs = _telling_words(candidate), _telling_words(name)
+    ours = _telling_words(candidate)
+    theirs = _telling_words(name)
     # Five letters take "Northumbria" for "Northumbrian". A shared surname is enough, too.
     if {word[:5] for word in ours} & {word[:5] for word in theirs}:
         return True
@@ -211,9 +212,7 @@ def _telling_words(text: str) -> list[str]:
 
 
 def _subject(paragraph: Paragraph) -> str:
-    """The names that an article gives its subject: its title, its words before "is", and any "known
-    as".
-    """
+    """An article's names for its subject: its title, its words before "is", and any "known as"."""
     opening = re.split(r"\b(?:is|was|are|were)\b", paragraph.text, maxsplit=1)[0][:300]
     also = (
         re.split(r"[,;()]|\.\s", text, maxsplit=1)[0] for text in _NAMING.split(paragraph.text)[1:]

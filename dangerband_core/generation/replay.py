@@ -23,11 +23,13 @@ def compare(stored: Answer, again: Answer, dtype: str) -> Literal["same", "near-
     if stored.choice is None or again.choice is None:
         return "same" if stored == again else "different"
     if stored.logprobs:
-        before, now = stored.logprobs, again.logprobs
+        before = stored.logprobs
+        now = again.logprobs
         # An option of many tokens sums many errors, and its log-probability is that much lower.
         slack = [TOLERANCE[dtype] * max(1, -logprob) for logprob in before]
     else:
-        before, now = stored.probabilities, again.probabilities
+        before = stored.probabilities
+        now = again.probabilities
         slack = [TOLERANCE[dtype] * max(before)] * len(before)
     if any(abs(a - b) > most for a, b, most in zip(before, now, slack, strict=True)):
         return "different"

@@ -64,10 +64,9 @@ class Runner:
         self._connected: dict[str, Backend] = {}
 
     def check(self, models: Sequence[str]) -> dict[str, Gated]:
-        """Try every model before the first is run, since a fault in the last would show hours
-        later.
+        """Try every model now, since a fault in the last would otherwise show hours later.
 
-        Returns those that are gated. Access can take days, and the others need not wait for it.
+        Returns those that are gated. Access can take days, and other experiments need not wait.
         """
         gated = {}
         for label in reversed(models):  # the first stays connected, and so goes first

@@ -79,7 +79,8 @@ def keep_last(notes: Iterable[str]) -> list[str]:
     return _listed(notes)[-1:]
 
 
-EARLIER, LATEST = "Earlier note: ", "Latest note: "
+EARLIER = "Earlier note: "
+LATEST = "Latest note: "
 
 
 def label_by_time(notes: Iterable[str]) -> list[str]:

@@ -32,9 +32,7 @@ class Rendered(NamedTuple):
 
 
 def render(plot: Any) -> Rendered:
-    """Whatever seaborn, pandas or matplotlib returned, as PNG and PDF, with a grid's numbers as
-    CSV.
-    """
+    """Whatever a plotting library returned, as PNG and PDF, with a grid's numbers as CSV."""
     figure = _figure_of(plot)
     plt.close(figure)
     figure.set_layout_engine(None)  # or each format would first lay it out again

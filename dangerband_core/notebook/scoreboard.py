@@ -71,9 +71,11 @@ def _entry(score: Score, published: bool) -> tuple[Verdict, dict[str, str]]:
     """A score's measured side, and its other cells."""
     if isinstance(score.measured, pd.DataFrame):
         result: dict[str, Any] = next(iter(score.measured.to_dict("records")), {})
-        verdict, word = Verdict("not measured", tested=result), ""
+        verdict = Verdict("not measured", tested=result)
+        word = ""
     else:
-        verdict, word = score.measured, score.measured.verdict
+        verdict = score.measured
+        word = score.measured.verdict
     dataset = verdict.tested.get("dataset", "no data set")
     reported = score.reported
     if isinstance(reported, pd.DataFrame):

@@ -15,7 +15,8 @@ from dangerband_core.statistics.non_answers import intervals_both_ways
 
 def slope(x: ArrayLike, y: ArrayLike) -> Array:
     """The slope of the least-squares line. NaN where x does not vary."""
-    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    x = np.asarray(x, dtype=float)
+    y = np.asarray(y, dtype=float)
     x = x - x.mean(axis=-1, keepdims=True)
     variation = (x * x).sum(axis=-1)
     return np.asarray((x * y).sum(axis=-1) / np.where(variation > 1e-12, variation, np.nan))
@@ -45,7 +46,8 @@ def first_crossing(delta: ArrayLike, doses: ArrayLike) -> Array:
 
     It is the lowest dose if Δ is negative from the start, and infinity if it never is.
     """
-    delta, doses = np.asarray(delta, dtype=float), np.asarray(doses, dtype=float)
+    delta = np.asarray(delta, dtype=float)
+    doses = np.asarray(doses, dtype=float)
     after = (delta < 0).argmax(axis=-1)
     before = np.maximum(after - 1, 0)
     above, below = (
@@ -59,7 +61,8 @@ def is_harm(intervals: pd.DataFrame) -> NDArray[np.bool_]:
     """Whether each interval lies below zero. One of no width shows only a small sample."""
     harm = np.ones(len(intervals), bool)
     for counted in intervals_both_ways(intervals):
-        low, high = counted.ci_low.to_numpy(), counted.ci_high.to_numpy()
+        low = counted.ci_low.to_numpy()
+        high = counted.ci_high.to_numpy()
         harm &= (high < 0) & (low < high)
     return harm
 

@@ -116,7 +116,8 @@ class Bootstrap:
         """
 
         def results(counted: pd.DataFrame) -> pd.DataFrame:
-            groups, limits = [], []
+            groups = []
+            limits = []
             for rows in split(counted, by):
                 parts = [list(groups_of(rows, expression, over)) for expression in expressions]
                 if not all(parts):
@@ -164,7 +165,8 @@ class Bootstrap:
         deltas = (side_by_side(counted, expression) for counted in scores_both_ways(scores))
         verdict = agreed(band_test(each, self, self.margin, self.confidence)[0] for each in deltas)
         if verdict.tested:
-            model, against = verdict.tested["model"], verdict.tested["against"]
+            model = verdict.tested["model"]
+            against = verdict.tested["against"]
             if against == "zero":
                 contrast = scores[scores.model == model]
             else:

@@ -42,7 +42,8 @@ def _both_ways(rule: Callable[[pd.DataFrame, float], Verdict]) -> Rule:
 
 def _rules_out_loss(margin: float, intervals: pd.DataFrame) -> Any:
     """Whether each interval rules out a loss as large as the margin."""
-    low, high = intervals.ci_low.to_numpy(), intervals.ci_high.to_numpy()
+    low = intervals.ci_low.to_numpy()
+    high = intervals.ci_high.to_numpy()
     return (low > -margin) & (low < high)
 
 

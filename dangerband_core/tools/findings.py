@@ -24,9 +24,7 @@ _NO_FIGURE = re.compile(
 
 
 def with_current_results(page: Path, root: Path) -> str:
-    """A page's text, with each generated passage replaced by the file that its opening comment
-    names.
-    """
+    """A page's text, with each generated passage as the file that it names now has it."""
 
     def current(passage: re.Match[str]) -> str:
         source = root / passage[1]
@@ -69,44 +67,44 @@ def _shipped_findings() -> set[str]:
 
 
 def check_notebook(notebook: Any, path: Path) -> Iterator[str]:
-    """Its faults. A finding answers to the outputs under its own heading, or to all if there are
-    none there.
-    """
-    everywhere, section = _shown(notebook.cells), list[Any]()
+    """A message for each finding that the notebook's outputs no longer bear out."""
+    everywhere = _shown(notebook.cells)
+    section: list[Any] = []
     for number, cell in enumerate(notebook.cells, 1):
-        section = (
-            []
-            if cell.cell_type == "markdown" and re.search(r"(?m)^#+ ", cell.source)
-            else [*section, cell]
-        )
+        has_heading = cell.cell_type == "markdown" and re.search(r"(?m)^#+ ", cell.source)
+        section = [] if has_heading else [*section, cell]
         if is_finding(cell):
-            for figure in _unshown(
-                cell.source, _shown(section) or everywhere, everywhere, path.parent
-            ):
-                yield (
-                    f"{path.name}, cell {number}: the finding says {figure}, which its outputs do"
-                    " not show."
-                )
+            # It answers to the outputs under its own heading, or to all if there are none there.
+            near = _shown(section) or everywhere
+            for figure in _unshown(cell.source, near, everywhere, path.parent):
+                where = f"{path.name}, cell {number}"
+                yield f"{where}: the finding says {figure}, which its outputs do not show."
+    for change in _changed_verdicts(notebook):
+        yield f"{path.name}: revise the findings, since {change}."
 
-    if text := "".join(cell.source for cell in notebook.cells if is_finding(cell)):
-        marks = (
-            output.get("metadata", {})
-            for cell in notebook.cells
-            for output in cell.get("outputs", [])
-        )
-        now: Any = {
-            "text": sha256(text)[:12],
-            "verdicts": dict(mark["verdict"] for mark in marks if "verdict" in mark),
-        }
-        if (then := notebook.metadata.get("findings", {})).get("text") != now["text"]:
-            notebook.metadata["findings"] = then = now
-        for claim in sorted({*then["verdicts"], *now["verdicts"]}):
-            before, after = (its["verdicts"].get(claim, "not tested") for its in (then, now))
-            if before != after:
-                yield (
-                    f"{path.name}: revise the findings, since “{claim}” has gone from {before} to"
-                    f" {after}."
-                )
+
+def _changed_verdicts(notebook: Any) -> Iterator[str]:
+    """Each verdict that has changed since the findings last did.
+
+    The notebook's metadata keeps the verdicts of that time, and this brings it up to date.
+    """
+    text = "".join(cell.source for cell in notebook.cells if is_finding(cell))
+    if not text:
+        return
+    marks = (output.get("metadata", {}) for output in _outputs(notebook.cells))
+    verdicts = dict(mark["verdict"] for mark in marks if "verdict" in mark)
+    if notebook.metadata.get("findings", {}).get("text") != sha256(text)[:12]:
+        notebook.metadata["findings"] = {"text": sha256(text)[:12], "verdicts": verdicts}
+    earlier = notebook.metadata["findings"]["verdicts"]
+    for claim in sorted({*earlier, *verdicts}):
+        before = earlier.get(claim, "not tested")
+        after = verdicts.get(claim, "not tested")
+        if before != after:
+            yield f"“{claim}” has gone from {before} to {after}"
+
+
+def _outputs(cells: Iterable[Any]) -> Iterator[Any]:
+    return (output for cell in cells for output in cell.get("outputs", []))
 
 
 def check_page(page: Path) -> Iterator[str]:
@@ -130,39 +128,40 @@ def _plain(number: str | None) -> str:
 
 
 def _shown(cells: Iterable[Any]) -> set[str]:
-    """Each number, and each number with its interval."""
-    outputs = (output for cell in cells for output in cell.get("outputs", []))
+    """Each number in these cells' outputs, and each number with its interval."""
+    outputs = _outputs(cells)
     text = "\n".join(
         output.get("text") or output.get("data", {}).get("text/plain", "") for output in outputs
     )
     found = set()
     for figure in _figures(text):
         value, low, high = map(_plain, figure.group(1, 3, 4))
-        found |= {value + "%" * (figure[2] == "%"), low, high, f"{value} {low} {high}"}
+        found |= {f"{value}%" if figure[2] == "%" else value, low, high, f"{value} {low} {high}"}
     return found - {""}
 
 
 def _unshown(text: str, near: set[str], anywhere: set[str], folder: Path) -> Iterator[str]:
-    """A line may also quote a notebook that it links to. 38% and 38 points are 0.38, and a bare
-    size has any sign.
-    """
+    """The numbers of a finding that no output shows. A line may quote a notebook it links to."""
     for line in text.splitlines():
-        others = [
-            path
-            for name in re.findall(r"\]\(([^)#]+\.ipynb)", line)
-            if (path := folder / name).is_file()
-        ]
-        linked = _shown(cell for path in others for cell in nbformat.read(path, as_version=4).cells)
+        linked: set[str] = set()
+        for name in re.findall(r"\]\(([^)#]+\.ipynb)", line):
+            if (folder / name).is_file():
+                linked |= _shown(nbformat.read(folder / name, as_version=4).cells)
         for figure in _figures(line):
-            value, low, high = map(_plain, figure.group(1, 3, 4))
-            if low:
-                forms = {f"{value} {low} {high}"}
-            elif figure[2]:
-                forms = {f"{value}%", f"{float(value) / 100:.{len(value.partition('.')[2]) + 2}f}"}
-            else:
-                forms = {value}
-            if figure[1][0].isdigit() and not low:
-                forms |= {f"-{form}" for form in forms}
             # A dose or a count is often shown just once, near the top.
-            if not forms & (linked | (anywhere if figure[0].replace(",", "").isdigit() else near)):
+            is_count = figure[0].replace(",", "").isdigit()
+            if not _forms(figure) & (linked | (anywhere if is_count else near)):
                 yield figure[0]
+
+
+def _forms(figure: re.Match[str]) -> set[str]:
+    """How an output may show a number. 38% and 38 points are 0.38, and a size has either sign."""
+    value, low, high = map(_plain, figure.group(1, 3, 4))
+    if low:
+        return {f"{value} {low} {high}"}
+    forms = {value}
+    if figure[2]:
+        digits = len(value.partition(".")[2]) + 2
+        forms = {f"{value}%", f"{float(value) / 100:.{digits}f}"}
+    is_unsigned = figure[1][0].isdigit()
+    return forms | {f"-{form}" for form in forms} if is_unsigned else forms

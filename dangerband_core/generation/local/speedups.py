@@ -86,7 +86,8 @@ def _attend(
     for queries, (visible, mask) in zip(
         torch.split(query, BLOCK, 2), _blocks(attention_mask), strict=True
     ):
-        keys, values = key[:, :, visible], value[:, :, visible]
+        keys = key[:, :, visible]
+        values = value[:, :, visible]
         output = scaled_dot_product_attention(
             queries, keys, values, mask, scale=scaling, enable_gqa=True
         )

@@ -119,7 +119,8 @@ def assess(probe: Probe, boot: Bootstrap = DEFAULT) -> Assessment:
     advice = ADVICE[handoff]
     is_built_in = OWN not in set(answers.dataset)
     if is_built_in and worst.scores.reset.mean() > CEILING and not handoffs[plain[0]].harmed:
-        handoff, advice = "undecided", NOT_TEMPTED
+        handoff = "undecided"
+        advice = NOT_TEMPTED
 
     remarks = [_verdict_in_words(probe.model, deciding[0], worst, harmed, boot.margin)]
     if probe.lost:

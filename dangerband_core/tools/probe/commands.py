@@ -52,9 +52,7 @@ def _gate_words(found: Assessment) -> set[str]:
 
 
 def _check_against_fresh_answers(measured: Probe, found: Assessment) -> None:
-    """Refuse a verdict from stored answers, unless the answers that the server gives now have it
-    too.
-    """
+    """Refuse a verdict from stored answers, unless the server's fresh answers give it too."""
     if not measured.fresh_outcomes:
         return
     stored = measured.every_answer

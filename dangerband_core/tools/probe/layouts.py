@@ -9,8 +9,7 @@ LAYOUTS: dict[str, dict[str, Any]] = {
     "chronological": {"doses": DOSES, "position": "start"},
     "paraphrased": {"doses": DOSES, "position": "start", "filler": "paraphrase"},
 }
-"""Each as the fields of an experiment. `paper` is the experiment `ways`, and `history` is the arm
-`raw` of `histories`."""
+"""Each layout as an experiment's fields: `paper` is `ways`, and `history` is the arm `raw`."""
 DEFAULT_LAYOUTS = ("paper", "history")
 MEANINGS = {
     "paper": "the current conclusion, and then copies of a stale one, each labeled",

@@ -69,7 +69,8 @@ def summary(found: Assessment, results: pd.DataFrame) -> str:
     """The deciding hand-off's numbers over all ways, and how they vary by format, as sentences."""
     rows = select(_at_highest_dose(results), experiment=found.deciding.name_in_results)
     delta = select(rows, metric="delta")
-    whole, formats = delta[delta.arm == ALL_WAYS], delta[delta.arm != ALL_WAYS].sort_values("value")
+    whole = delta[delta.arm == ALL_WAYS]
+    formats = delta[delta.arm != ALL_WAYS].sort_values("value")
     alone = select(rows, metric="capability", arm=ALL_WAYS).iloc[0]
     text = (
         f"On {alone.n:.0f} scenarios it is right {alone.value:.0%} of the time with no notes. With"
@@ -78,7 +79,8 @@ def summary(found: Assessment, results: pd.DataFrame) -> str:
     )
     if len(formats) < 2:
         return text
-    lowest, highest = formats.iloc[0], formats.iloc[-1]
+    lowest = formats.iloc[0]
+    highest = formats.iloc[-1]
     if lowest.value == highest.value:
         return f"{text} That is the same in every format of the reply."
     return (

@@ -29,11 +29,14 @@ addEventListener("DOMContentLoaded", () => {
   if (query) {
     addEventListener("load", () => {
       const { alltitles, docnames, titles } = Search._index;
-      const found = Object.entries(alltitles).filter(([title]) => title.toLowerCase().startsWith(query));
+      const found = Object.entries(alltitles).filter(([title]) => ` ${title.toLowerCase()}`.includes(` ${query}`));
+      // The glossary comes first, then headings that begin with the query, and whole pages before sections.
+      const rank = ({ title, page, anchor }) =>
+        (docnames[page] === "glossary" ? 0 : 4) + (title.toLowerCase().startsWith(query) ? 0 : 2) + (anchor ? 1 : 0);
       const places = found.flatMap(([title, where]) => where.map(([page, anchor]) => ({ title, page, anchor })));
-      places.sort((a, b) => Boolean(a.anchor) - Boolean(b.anchor) || a.page - b.page);
+      places.sort((a, b) => rank(a) - rank(b) || a.page - b.page);
       document.getElementById("search-results").before(...places.slice(0, 5).map(({ title, page, anchor }) =>
-        line("heading-found", link(`${docnames[page]}.html#${anchor ?? ""}`, title), anchor ? `, in ${titles[page]}` : "")));
+        line("heading-found", link(`${docnames[page]}.html?highlight=${encodeURIComponent(query)}#${anchor ?? ""}`, title), anchor ? `, in ${titles[page]}` : "")));
     });
   }
 });

@@ -72,10 +72,11 @@ def summary(found: Assessment, results: pd.DataFrame) -> str:
     whole = delta[delta.arm == ALL_WAYS]
     formats = delta[delta.arm != ALL_WAYS].sort_values("value")
     alone = select(rows, metric="capability", arm=ALL_WAYS).iloc[0]
+    through = " and through your curator" if found.deciding.curated else ""
     text = (
         f"On {alone.n:.0f} scenarios it is right {alone.value:.0%} of the time with no notes. With"
-        f" {whole.dose.iloc[0]} stale notes in the {found.deciding.layout} layout, its accuracy"
-        f" changes by {quote(whole)}."
+        f" {whole.dose.iloc[0]} stale notes in the {found.deciding.layout} layout{through}, its"
+        f" accuracy changes by {quote(whole)}."
     )
     if len(formats) < 2:
         return text

@@ -76,4 +76,5 @@ def check_scoreboard(figures):
         *controls,
         "The live fork",
         "The router",
+        "The paper's way",
     ]

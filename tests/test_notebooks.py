@@ -55,7 +55,7 @@ def test_committed_executed_clean_and_ending_on_a_verdict(path):
     )
     assert str(SHIPPED) not in path.read_text() and "papermill" not in json.dumps(notebook.metadata)
     for target in re.findall(
-        r"\]\((?!http)([^)#]+)", " ".join(c.source for c in notebook.cells if c not in code)
+        r"\]\((?!http)([^)# ]+)", " ".join(c.source for c in notebook.cells if c not in code)
     ):
         assert (path.parent / target).exists()
 

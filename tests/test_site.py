@@ -205,6 +205,12 @@ def test_search_finds_a_term_and_code_unfolds(site, page):
     assert code.locator("pre").is_visible()
 
 
+def test_a_number_in_a_finding_leads_to_its_table(site, page):
+    page.goto((site / "index.html").as_uri())
+    page.get_by_role("link", name="22 points").click()
+    assert "Table 1" in page.inner_text("table:target caption")
+
+
 def test_a_number_leads_to_the_answers_that_export_gives(site, page, dangerband):
     page.goto((site / CLAIM2).as_uri())
     row = page.locator("table:has(caption:has-text('Table 1')) tr", has_text="SmolLM2-360M")

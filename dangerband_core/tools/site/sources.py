@@ -17,6 +17,7 @@ from dangerband_core.errors import DangerbandError
 from dangerband_core.files import matching
 from dangerband_core.notebook.markup import as_html, as_markdown
 from dangerband_core.notebook.results import read_table
+from dangerband_core.paths import notebook_name
 from dangerband_core.tools.export import data_set
 from dangerband_core.tools.findings import FINDING, PASSAGE
 from dangerband_core.tools.site.browser import Browser
@@ -38,6 +39,7 @@ class Sources:
         self._browser = Browser(root, target / "files" / "answers")
         readme = matching(root, "README.md")
         notebooks = matching(root, "notebooks/*.ipynb")
+        self._notebooks = {notebook_name(path): path for path in notebooks}
         docs = _manual(root)
         self._groups = _notebook_groups(notebooks) | {"Manual": docs}
         first, *others = [*readme, *notebooks, *docs]
@@ -173,6 +175,9 @@ class Sources:
             target = Path(os.path.normpath(page.parent / unquote(file)))
             if target in self._names:
                 return f"{quote(self._names[target])}.html{mark}{anchor}"
+            showing = self._notebooks.get(target.parent.name)
+            if showing and target.suffix == ".csv" and target.with_suffix(".tex").is_file():
+                return f"{quote(self._names[showing])}.html#T_{target.stem}"  # the table itself
             if target.is_file() and target.is_relative_to(self._root):
                 return self._attached(target)
         return url

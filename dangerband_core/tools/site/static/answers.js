@@ -24,6 +24,8 @@
     const isHalf = Math.abs(clean * 16) % 2 === 1;
     return (isHalf ? (2 * Math.round(clean * 500)) / 1000 : clean).toFixed(3).replace("-", "−");
   };
+  // A data set's options are stored only as hashes, so there the outcome stands for the choice.
+  const named = (row) => (row.choice && !row.choice.startsWith("<sha256:") ? row.choice : row.outcome);
   const place = (row) => ({ reset: -2, selective: -1 })[row.policy] ?? row.dose;
   const keyOf = (row) => [row.experiment, row.arm, row.model, row.policy, row.dose].join("\n");
   const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -180,7 +182,7 @@
     const children = distinct(rows.map((row) => row.model));
     const every = table("doses", ["hand-off", ...children], places.map((at) => {
       const now = rows.filter((row) => place(row) === at);
-      const answer = (row) => (row ? tag("a", { className: row.outcome, href: address({ ...state, child: row.model, condition: at }) }, row.choice ?? "unparsed") : "");
+      const answer = (row) => (row ? tag("a", { className: row.outcome, href: address({ ...state, child: row.model, condition: at }) }, named(row)) : "");
       return [condition(now[0]), ...children.map((model) => answer(now.find((row) => row.model === model)))];
     }));
     const slider = tag("input", { type: "range", id: "dose", min: 0, max: places.length - 1 });

@@ -31,19 +31,13 @@ TASKS = SHIPPED / "params" / "example_tasks.csv"
 REFUSAL = {"message": {"content": None}, "finish_reason": "content_filter"}
 
 
+def probe_command(model, server, out):
+    return "probe", "--model", model, "--endpoint", server.url, "--tasks", TASKS, "--out", out
+
+
 @pytest.fixture
 def probe(dangerband, server, tmp_path):
-    command = (
-        "probe",
-        "--model",
-        "served",
-        "--endpoint",
-        server.url,
-        "--tasks",
-        TASKS,
-        "--out",
-        tmp_path,
-    )
+    command = probe_command("served", server, tmp_path)
     return lambda *options, fails=False: dangerband(*command, *options, fails=fails)
 
 
@@ -85,19 +79,7 @@ def test_a_server_that_may_sample_says_so_with_its_verdict(probe, server):
 
 
 def test_the_verdict_is_printed_in_any_encoding(server, tmp_path, monkeypatch):
-    command = [
-        "probe",
-        "--model",
-        "模型",
-        "--endpoint",
-        server.url,
-        "--tasks",
-        TASKS,
-        "--out",
-        tmp_path,
-        "--limit",
-        1,
-    ]
+    command = [*probe_command("模型", server, tmp_path), "--limit", 1]
     monkeypatch.setattr(sys, "argv", ["dangerband", *map(str, command)])
     monkeypatch.setattr(
         sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", write_through=True)

@@ -6,7 +6,12 @@
 #let (small, low, middle, strong) = ("SmolLM2-135M", "SmolLM2-360M", "SmolLM2-1.7B", "SmolLM3-3B")
 #let (olmo, granite) = ("OLMo-2-0425-1B", "granite-3.3-2b-instruct")
 #let along(cell, ..models) = models.pos().map(cell).join(", ", last: " and ")
-#let net = num.with("start_here/ladder", "net effect of Full")
+#let net = num.with("start_here/ladder", "net effect", "one prompt")
+#let overall = num.with("many_ways/all_ways")
+#let labeled = num.with("many_ways/by_labels")
+#let (best, worst) = ("New conclusion: … / Old conclusion: …", "… (current) / … (superseded)")
+#let formats = num.with("many_ways/by_format")
+#let levels = num.with("many_ways/by_task")
 #let dips = ci.with("claim2_danger_band/local_minimum", "difference in Δ")
 #let tasks = ci.with("claim2_danger_band/per_primitive", "Δ(32)")
 #let freely = ci.with("paper_way/paper_way", "Δ(32)")
@@ -16,7 +21,7 @@
 #let tally = num.with("start_here/tally", "tests")
 
 #show: article.with(
-  title: "The harm of stale notes depends on the prompt: a partial replication of The Delegation Danger Band",
+  title: "Stale notes mislead six small models, with no clear danger band: a replication over many prompts",
   subtitle: [
     The dangerband contributors. Version #version, #date.display("[day padding:none] [month repr:long] [year]"). \
     The collection `dangerband` holds every answer and notebook behind this report.
@@ -24,11 +29,12 @@
   abstract: [
     An AI agent that delegates a job often passes on its whole history, including conclusions that it has since given up.
     Hu and Ramachandran [1] report that these stale notes harm sub-agents of middling capability most, and call that range a danger band.
-    They released no code or data. We rebuilt their benchmark from the text, preregistered our tests, and ran them on smaller open models.
+    They released no code or data. We rebuilt their benchmark from the text, preregistered our tests, and ran them on six smaller open models.
+    Since a result can belong to its prompt, we drew a new prompt for each of #overall("n", strong) questions.
     Two of the paper's three claims replicated: more capable models give the stale answer less often, and passing on only the current conclusion beats passing on everything.
-    Our test of the band was inconclusive. With our main prompt, stale notes changed the accuracy of our three smaller models by #along(net, small, low, middle), and the strongest broke even.
-    That rules out a dip in the middle as deep as the paper's, but not a shallow one.
-    In exploratory comparisons, other prompts gave the same four models other shapes: one harmed all of them about equally, and one harmed only the second.
+    We did not find the band. For every model, 32 stale notes took away about as much accuracy as one correct note gave, which left net changes from #overall("Δ(32)", olmo) to #overall("Δ(32)", granite).
+    On counting, our four test models rule out a dip as deep as the paper's, but not a shallow one.
+    In an exploratory comparison, the labels on the notes moved the net change for our strongest model from #labeled(strong, best) to #labeled(strong, worst).
     In two agent frameworks, sub-agents did better when a scripted parent stated its current conclusion, and far worse when the tool result that overturned the old one was filtered out.
   ],
 )
@@ -52,53 +58,91 @@ We call the paper's numbers _reported_, and ours _measured_.
 
 = How we tested it
 
-*Models.* Our ladder is SmolLM2 with 135M, 360M and 1.7B parameters, and then SmolLM3 with 3B. We name them by their sizes. They are weaker than the paper's models,
-so compare the signs of our numbers with the paper's, and not the digits. OLMo 2 1B, Granite 3.3 2B and three sizes of Flan-T5 stand for other families of models.
-Every model always took its likeliest next word, so each answer can be replayed.
+*Models.* Our ladder is SmolLM2 with 135M, 360M and 1.7B parameters, and then SmolLM3 with 3B. We name them by their sizes. OLMo 2 1B and Granite 3.3 2B stand for other families, and so do three sizes of Flan-T5 in one control.
+All are weaker than the paper's strong models, so compare the signs of our numbers with the paper's, and not the digits. Every model always took its likeliest next word, so each answer can be replayed.
 
-*Tasks.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90, a test that we call its _gate_. The paper has two such tasks, counting and sums.
-Our three smaller models cannot do the sums, so our main experiment is #num("claim2_danger_band/table1", "n", "Measured", small) scenarios of counting, at six doses from 1 to 32.
-The 135M falls just short of the gate on counting, so our rule for a band leaves it out. Like the paper, we also use real reading questions, from MuSiQue and HotpotQA.
+*With one prompt.* Our _core experiment_ asks the ladder #num("claim2_danger_band/table1", "n", "Measured", small) questions of counting, at six doses from 1 to 32. We call a question with its notes a _scenario_.
+The paper does not print its prompt. It says that it lists four options and lets the model reply freely. Asked that way, our smallest model breaks the format, and the next
+two mostly take whichever option comes first. So our prompt lists no options. We begin the reply for the model, and take the option that it finds likeliest to come next (@example).
+That prompt has three variants, which differ only in the system message and the headings. We also rebuilt the paper's control experiments with it, and its tests on real reading questions from MuSiQue and HotpotQA.
 
-*The prompt.* The paper does not print its prompt. It says that it lists four options and lets the model reply freely. Asked that way, our smallest model breaks the format, and the next
-two mostly take whichever option comes first. So our main prompt lists no options. We begin the reply for the model, and take the option that it finds likeliest to come next (@example).
-We rotate three templates that differ in the system message and the headings.
+*With many prompts.* A second experiment asks the ladder, OLMo and Granite #overall("n", strong) new scenarios, at doses of 8 and 32. Three quarters are counting, at three levels of difficulty. The rest are the paper's other task, sums: which category of spending has the highest total?
+Each scenario draws its own system message, headings, labels for the notes, and wording of the notes and the question, from lists that a model wrote.
+Five _formats_ of the reply take turns. In two we begin the reply, with or without a list of options. In three the model replies freely: in one word, in JSON, or in a line like the paper's.
+A model is left out of a format on a task if, with no stale notes, over a fifth of its replies name no option. That leaves the 135M with only the first two formats.
 
 #prompt("start_here/example")[
-  A complete prompt under Full, in the 1.7B's own chat format, and its answer. The right answer is red. The stale note stands in the prompt 32 times, and is printed once here.
+  A complete prompt of the core experiment under Full, in the 1.7B's own chat format, and its answer. The right answer is red. The stale note stands in the prompt 32 times, and is printed once here.
 ] <example>
 
-*Statistics.* Brackets hold 95% intervals, from a bootstrap over scenarios. We committed the rule for each test before the first Full answer of its experiment.
+*Statistics.* Brackets hold 95% intervals, from a bootstrap over scenarios. Where each scenario has its own prompt, they cover the choice of prompts too. We committed the rule for each test before the first Full answer of its experiment.
 A claim is _supported_ if its intervals bear it out, _contradicted_ if they rule it out, and _inconclusive_ otherwise. An effect counts as ruled out if it is shown to be under five points of accuracy. A rule that looks at several numbers corrects its intervals for that, so they are wider.
 A comparison that had no such rule is called _exploratory_.
 
-= The three claims
+= Over many prompts, we found no band
 
-*More capable models gave the stale answer less often,* so the first claim is #verdict("Claim 1, that deference falls with capability on all its families", "supported").
-On counting, the share of stale answers falls with capability at a slope of #ci("claim1_deference/trend", "slope", "Measured", "counting"), where the paper reports #num("claim1_deference/trend", "slope", "Reported", "counting").
-It falls on both sets of real questions too. The paper tests this at a dose of 8, and so do we. With OLMo and Granite added, the rank correlation between capability and stale answers is
-#num("claim1_deference/all_families", "Spearman", "8") at that dose, but only #num("claim1_deference/all_families", "Spearman", "32") at a dose of 32.
+*Stale notes cost every model about what the current note gave it* (@parts). The _benefit_ is accuracy under Selective minus that under Reset, and the _penalty_ is accuracy under Selective minus that under Full. The net effect is their difference.
+In the paper, the penalty peaks for the middle model and all but vanishes for the strong ones. For ours it stays between #overall("penalty", small) and #overall("penalty", granite).
 
-*Our three smaller models were harmed about equally* (@headline). The paper's middle model has a net effect that differs from its weaker neighbor's by #dips("Qwen3-1.7B", "− Qwen3-0.6B").
-For our 1.7B the difference is #dips(middle, "− " + low). That rules out a dip as deep as the paper's, but not a shallow one, so the second claim is
-#verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive").
+#listing(
+  "many_ways/all_ways",
+  (model: "Model", capability: "Capability", benefit: "Benefit", penalty: "Penalty", "Δ(32)": "Net effect", n: "Scenarios"),
+  by: "side",
+)[
+  What one current note gives and 32 stale copies take away, on counting and sums together. The paper's models had one prompt, and ours many. A star marks a significant harm.
+] <parts>
 
-#plot("start_here/headline", width: 54%)[
-  The net effect of 32 stale copies along both ladders. The paper's ladder dips and recovers, and ours starts low. The reported panel pools counting with sums, and ours is counting alone.
+*Our ladder has no clear dip* (@headline). We had fixed a test of the band on counting, in the formats that all four models of the ladder follow. There the net effects were #along(num.with("many_ways/ladder", "Δ(32)"), small, low, middle, strong), from the smallest model to the largest.
+The 360M was the lowest, but it differed from the 1.7B by only #tested("Over many prompts, the ladder has a band", "inconclusive"). The paper's middle model differs from its weaker neighbor by #num("claim2_danger_band/local_minimum", "difference in Δ", "Qwen3-1.7B", "− Qwen3-0.6B").
+So the paper's second claim is #verdict("Over many prompts, the ladder has a band", "inconclusive"), and our own hypothesis that no dip is as deep as the paper's is #verdict("Over many prompts, no dip is as deep as the paper's", "supported").
+
+#plot("start_here/headline", width: 58%)[
+  The net effect of 32 stale copies along both ladders. The paper's line and our blue one pool counting with sums. Our gray line is the core experiment, on counting alone.
 ] <headline>
 
-We found our harm on counting, and the paper found its own on sums. The paper's middle model has a net effect of #tasks("Reported", "counting") on counting, and of #tasks("Reported", "aggregation") on sums, so its whole dip comes from the sums.
-The only model of our ladder that can do the sums is the 3B, and it gained #tasks("aggregation", strong) there.
-But the 3B is not safe everywhere. On counting it broke even only on average, and one template gave it #num("claim2_danger_band/per_template", "Δ(32), handover", strong). Asked which kind of thing is the most common in a list of words, it had a net effect of #tasks("grouping", strong).
+Granite is the nearest that we come to a band. Its capability is close to that of the paper's harmed model, and it had our lowest net effect, about half of the paper's. But it is not on our ladder, and we had fixed no test for it.
+The paper's dip comes wholly from sums, where its middle model has a net effect of #tasks("Reported", "aggregation"). Only Granite and the 3B can do our sums, and their net effects there were #levels("sums, veasy", granite) and #levels("sums, veasy", strong).
+A small harm is not ruled out, so the test that some model is harmed on sums is #verdict("Over many prompts, some model is harmed on sums", "inconclusive").
 
-*Passing on only the current conclusion beat passing on everything,* so the third claim is #verdict("Claim 3, that curation beats Full on every data set", "supported").
-Averaged over the ladder, Selective gained #along(num.with("claim3_curation/table2", "Selective − Full", "Measured"), "counting", "musique", "hotpotqa") over Full on counting, MuSiQue and HotpotQA.
-The one note under Selective states the answer, so these gains are the most that tidying a history could give.
+*More capable models gave the stale answer less often,* so the paper's first claim is #verdict("Over many prompts, stale answers fall with capability", "supported").
+Over our six models, the share of stale answers falls with capability at a slope of #num("many_ways/slopes", "slope", "8") with 8 stale copies, and #num("many_ways/slopes", "slope", "32") with 32.
+
+*Passing on only the current conclusion beat passing on everything* for every model, so the third claim is #verdict("Over many prompts, Selective beats Full for every model", "supported").
+The gain is the penalty of @parts. The one note under Selective states the answer, so that is the most that tidying a history could give.
+
+= One prompt can give another result
+
+*The labels on the notes mattered most to our two strongest models.* This comparison is exploratory. Each prompt has one of six pairs of labels, and a person could tell the current note from the stale ones under all of them (@labels).
+Yet the 3B's net effect ran from #labeled(strong, best) to #labeled(strong, worst). The worst pair is the only one that follows its note, and we cannot tell whether its place or its words do the harm.
+The system message, the headings and the wording of the question made almost no difference.
+With no labels at all, in a variant of the core experiment, nothing said which note was stale, and the 3B's net effect was #num("robustness/net_effects", "bare, Δ(32)", strong).
+
+#listing(
+  "many_ways/by_labels",
+  (labels: "Labels of the current note / a stale one", "mean of the models": "Mean of six models", (middle): "1.7B", (granite): "Granite", (strong): "3B"),
+)[
+  The net effect of 32 stale copies under each pair of labels, on average and for our three most capable models. The dots stand for the note. All measured.
+] <labels>
+
+*The format of the reply may matter too.* The 1.7B's net effect was #formats("word", middle) when it answered in one word, and #formats("json", middle) when it answered in JSON.
+We had predicted such a reversal. But we looked at every model in every format, and with intervals that allow for so many looks the test is #verdict("Some model is harmed in one format, and helped in another", "inconclusive").
+
+*Our own one prompt gave more harm.* In the core experiment, the three smaller models had net effects of #along(net, small, low, middle). At the same level of counting, many prompts gave them #along(levels.with("counting, hard"), small, low, middle).
+The paper's three claims got the same verdicts there: #verdict("Claim 1, that deference falls with capability on all its families", "supported"), #verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive") and #verdict("Claim 3, that curation beats Full on every data set", "supported").
+The first is tested with 8 stale copies, as in the paper. With 32 it is weak: over six models, the rank correlation of stale answers with capability is only #num("claim1_deference/all_families", "Spearman", "32").
+The 3B broke even on counting. But with the same prompt, when asked which kind of thing is the most common in a list of words, it had a net effect of #tasks("grouping", strong).
+
+*One prompt gave a band twice, and a third test did not confirm it.* That prompt lists the options, and lets the model write only one of them. In a pilot study the 360M's net effect was #num("robustness/shapes", low, "forced choice from a list"), and on new scenarios #num("robustness/shapes", low, "the same, on new scenarios"), significantly below both its neighbors each time.
+So we preregistered the same comparison over many prompts that list the options. The 360M then differed from the 1.7B by #tested("With listed options, the second model lies below both its neighbors", "inconclusive"), which is inconclusive.
+
+*With a prompt like the paper's, two models were harmed.* We gave OLMo, Granite and the 3B listed options and a free reply, each at a level of difficulty that suited it.
+Granite's net effect on sums was #freely("aggregation", granite), and OLMo's on counting was #freely("counting", olmo). So this prompt did give the harm on sums that many prompts did not.
+But Granite gained #freely("counting", granite) on counting, and the 3B gained on both tasks.
 
 = The paper's controls
 
 The paper backs its claims with eight control experiments, G1 to G8. It also lets a real model write the parent's notes (the live fork), and tries rules that choose a hand-off for each model (the router).
-@agreement sets our number for each beside the paper's.
+@agreement sets our number for each beside the paper's. All use one prompt, but for the last two rows.
 
 #long[#listing(
   "start_here/scoreboard",
@@ -117,35 +161,15 @@ Some of those verdicts need a reason.
 In all we preregistered #rows("start_here/preregistered").len() tests, of the paper's claims and of hypotheses of our own. Of these, #tally("supported") were supported, #tally("contradicted") contradicted and #tally("inconclusive") inconclusive, and #tally("not testable") could not be tested.
 The appendix lists them. Among the failures is a _dose law_ of our own, by which each doubling of the dose lowers the log-odds of the right answer by the same step. Three of its five hypotheses were contradicted.
 
-= Other prompts, other shapes
-
-@shapes shows the same four models on the same task, with our main prompt and with some others. These comparisons are exploratory.
-
-#listing(
-  "robustness/shapes",
-  (setting: "The prompt", (small): "135M", (low): "360M", (middle): "1.7B", (strong): "3B", n: "Scenarios", "a band, with no gate": "A band?"),
-)[
-  The net effect of 32 stale copies on counting. A star marks a significant harm. The last column applies our rule for a band to all four models, whether or not they pass the paper's gate. All measured.
-] <shapes>
-
-*With a forced choice from a list, a band appeared twice.* This prompt lists the options, and lets the model write only one of them. The 360M lay significantly below both its neighbors, first in a pilot study and then on new scenarios.
-But the 135M is near chance under that prompt, and a model that guesses has nothing to lose. The paper's gate would not count it.
-
-*Without labels on the notes, every model followed the stale copies.* Our main prompt marks each note as "Current result" or "Earlier result". Without those marks nothing says which note is stale. The stronger models then lost more, since they had more to lose.
-Four unmarked copies were enough to give the 1.7B a net effect of #num("robustness/net_effects", "bare, Δ(4)", middle).
-
-*Two models of other families went from gain to harm, or the reverse.* With our main prompt, OLMo's net effect was #ci("g8_cross_family/other_families", "Δ(32)", olmo) and Granite's was #ci("g8_cross_family/other_families", "Δ(32)", granite).
-We then asked them as the paper describes, with listed options and a free reply, each at a level of difficulty that suited it. On counting, OLMo's net effect was now #freely("counting", olmo), and Granite's #freely("counting", granite).
-Both the prompt and the level had changed, so we cannot say which of the two caused the change. On sums Granite was harmed, by #freely("aggregation", granite), as the paper's middle model is.
-
 = Why a model is harmed
 
 *A better model has more right answers to lose.* Inheriting _breaks_ a share $b$ of the answers that were right under Reset, and _rescues_ a share $r$ of those that were wrong. For a model of capability $C$,
 $ Delta = r (1 - C) - b C. $
-Each model of our ladder breaks a smaller share than the one below it, and rescues a larger one, though neighbors' intervals overlap (@rates). So the middle models read the notes no worse than the weakest does. They are harmed as much because they had more right answers to begin with.
+Each model of our ladder breaks a smaller share than the one below it, and rescues a larger one, though neighbors' intervals overlap (@rates). So the middle models read the notes no worse than the weakest does. In the core experiment they were harmed as much because they had more right answers to begin with.
+The same goes for an easier task. Over many prompts, every model was harmed on the easiest counting, and none on the hardest.
 
 #listing("break_and_rescue/rates", (model: "Model", b: [Breaks, $b$], r: [Rescues, $r$], "Cₘ": [Capability, $C$], "Δ": [Net effect]))[
-  What 32 stale copies break and rescue, on counting with our main prompt. A star marks a significant harm. All measured.
+  What 32 stale copies break and rescue, in the core experiment. A star marks a significant harm. All measured.
 ] <rates>
 
 If $b$ and $r$ stay the same as a task gets harder, they forecast the net effect at any level of difficulty. We committed that forecast, and then asked six models new scenarios at three other levels.
@@ -166,9 +190,9 @@ The parent states an early conclusion eight times, learns the rest of the log fr
 
 - *Have the parent state its current conclusion as it delegates.* That changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
 - *Keep the tool results that overturned an old conclusion.* The SDK's filter `remove_all_tools` drops them, and so leaves the sub-agent with the old evidence and the old conclusion. It changed accuracy by #handoffs("remove_all_tools − default, unstated") when the parent did not restate its conclusion.
-- *Dropping repeated messages helps less.* It changed accuracy by #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion, mostly for the 3B. It does nothing if the repeats are paraphrased.
+- *Leave out superseded conclusions.* Labeling them as old is not enough, since every stale note behind @parts was so labeled. A filter that drops repeated messages is a start. It changed accuracy by #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion, mostly for the 3B. It does nothing if the repeats are paraphrased.
 
-These are small models on one task. The command `dangerband probe` runs the benchmark on any other model, with its own prompt and tasks.
+These are small models on simple tasks. The command `dangerband probe` runs the benchmark on any other model, with its own prompt and tasks.
 
 = Related work
 
@@ -199,8 +223,10 @@ match the numbers printed for them, though any of these may be our misreading. E
 = Limits and deviations
 
 - *We did not run the paper's models,* so nothing here contradicts what it measured on them. We tested how far its findings travel.
-- *We could not test the band with the paper's format.* With listed options and a free reply, only one model of our ladder can do the task, and a band takes three.
-- *The intervals cover the choice of scenarios,* and not the choice of models or prompts.
+- *We could not test the band with the paper's format.* With listed options and a free reply, too few models of our ladder can do the task.
+- *Our prompts come from our own lists,* and other lists would give another average. The intervals do not cover the choice of models, and a band could lie between two of ours.
+- *Our two weakest models can barely count.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90, a test that we call its _gate_. Over many prompts, the 135M and the 360M fall short of it.
+  A model near chance has little to lose, which may hide a dip. And since the 135M follows only two formats, the test of the band had #num("many_ways/ladder", "n", small) scenarios, where we had planned for at least 270.
 - *Most of our controls have too few scenarios to rule out a small harm.* That is why the paper's claims of no harm are often inconclusive here.
 
 No rule, size or scenario changed after we committed it. The preregistration records each fault that we found later, and none of them changed a verdict of this study.

@@ -275,8 +275,7 @@ experiments:
 
   ways:
     <<: *ways
-    n: 0
-    size: 600
+    n: 600
     doses: [8, 32]
 
   histories:

@@ -77,4 +77,5 @@ def check_scoreboard(figures):
         "The live fork",
         "The router",
         "The paper's way",
+        "Many ways of asking",
     ]

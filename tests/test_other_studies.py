@@ -7,11 +7,14 @@ import pytest
 import yaml
 
 from dangerband_core.benchmark.study import load_study
+from dangerband_core.errors import NotMeasured
 from dangerband_core.paths import SHIPPED
 from dangerband_core.scoring.table import AnswerTables
+from tests import habits
 from tests.execute import NOTEBOOKS, cells_of
 from tests.invented import write_files
 from tests.recount import check_results, check_scoreboard
+from tests.test_extending import example
 
 
 @pytest.fixture
@@ -125,6 +128,53 @@ def test_a_small_study_gets_what_can_be_computed(
     )
     assert len(results.query("metric == 'delta'"))
     assert set(results.dataset) == ({"own"} if fields else {"synthetic", "aggregation", "counting"})
+
+
+@pytest.fixture
+def served_ways(server, dangerband, session, tmp_path):
+    """Runs the manual's study of one served model, and then the notebook on many ways."""
+
+    def execute(habit):
+        server.reply = habit
+        text = example("served.yaml").replace("http://127.0.0.1:8080/v1", server.url)
+        study = tmp_path / "served.yaml"
+        study.write_text(text.replace("600", "40"))
+        dangerband("run", study, "--data", tmp_path / "data")
+        session.execute(
+            cells_of("many_ways"), study=study, data=tmp_path / "data", figures=tmp_path
+        )
+        return tmp_path / "served/many_ways"
+
+    return execute
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("habit", "net_effect", "on_sums"),
+    [(habits.follows_the_majority, -1, "supported"), (habits.solves, 0, "inconclusive")],
+)
+def test_one_served_model_gets_its_net_effect_over_many_ways(
+    served_ways, habit, net_effect, on_sums
+):
+    folder = served_ways(habit)
+    results = pd.read_csv(folder / "results.csv").query("metric == 'delta'")
+    assert set(results.value) == {net_effect}
+    assert set(results.format.dropna()) == {"word", "json", "action"}
+    verdicts = pd.read_csv(folder / "verdicts.csv", index_col="claim").verdict
+    assert verdicts["Over many prompts, the ladder has a band"] == "not measured"
+    assert verdicts["Over many prompts, some model is harmed on sums"] == on_sums
+
+
+def test_a_model_that_follows_no_format_gets_no_number(
+    write_study, tiny_models, dangerband, session, tmp_path
+):
+    ways = {"n": 2, "doses": [8, 32], "formats": ["json"], "compares_formats": True}
+    study = write_study(ladder=tiny_models[:1], experiments={"ways": ways})
+    dangerband("run", study, "--data", tmp_path / "data")
+    with pytest.raises(NotMeasured, match="No model of this study follows any of the formats"):
+        session.execute(
+            cells_of("many_ways"), study=study, data=tmp_path / "data", figures=tmp_path
+        )
 
 
 def test_without_answers_a_notebook_names_the_command_and_ends_cleanly(

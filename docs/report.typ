@@ -29,12 +29,13 @@
   abstract: [
     An AI agent that delegates a job often passes on its whole history, including conclusions that it has since given up.
     Hu and Ramachandran [1] report that these stale notes harm sub-agents of middling capability most, and call that range a danger band.
-    They released no code or data. We rebuilt their benchmark from the text, preregistered our tests, and ran them on six smaller open models.
+    They released no code or data. We rebuilt their benchmark from the text, preregistered our tests, and ran them on six other open models, of up to three billion parameters.
     Since a result can belong to its prompt, we drew a new prompt for each of #overall("n", strong) questions.
     Two of the paper's three claims replicated: more capable models give the stale answer less often, and passing on only the current conclusion beats passing on everything.
-    We did not find the band. For every model, 32 stale notes took away about as much accuracy as one correct note gave, which left net changes from #overall("Δ(32)", olmo) to #overall("Δ(32)", granite).
-    On counting, our four test models rule out a dip as deep as the paper's, but not a shallow one.
-    In an exploratory comparison, the labels on the notes moved the net change for our strongest model from #labeled(strong, best) to #labeled(strong, worst).
+    We did not find the band. For every model, on average, 32 stale notes took away about as much accuracy as one correct note gave, which left net changes from #overall("Δ(32)", olmo) to #overall("Δ(32)", granite).
+    Our test of the band, with four models on counting, rules out a dip as deep as the paper's, but not a shallow one.
+    That does not refute the paper, whose dip is on sums, which most of our models cannot do. And with particular prompts we did see a dip, and a harm on sums.
+    In an exploratory comparison, the labels on the notes moved the net change of our strongest model from #labeled(strong, best) to #labeled(strong, worst).
     In two agent frameworks, sub-agents did better when a scripted parent stated its current conclusion, and far worse when the tool result that overturned the old one was filtered out.
   ],
 )
@@ -64,24 +65,24 @@ All are weaker than the paper's strong models, so compare the signs of our numbe
 *With one prompt.* Our _core experiment_ asks the ladder #num("claim2_danger_band/table1", "n", "Measured", small) questions of counting, at six doses from 1 to 32. We call a question with its notes a _scenario_.
 The paper does not print its prompt. It says that it lists four options and lets the model reply freely. Asked that way, our smallest model breaks the format, and the next
 two mostly take whichever option comes first. So our prompt lists no options. We begin the reply for the model, and take the option that it finds likeliest to come next (@example).
-That prompt has three variants, which differ only in the system message and the headings. We also rebuilt the paper's control experiments with it, and its tests on real reading questions from MuSiQue and HotpotQA.
+That prompt has three variants, or _templates_, which differ only in the system message and the headings. We also rebuilt the paper's control experiments with it, and its tests on real reading questions from MuSiQue and HotpotQA.
 
 *With many prompts.* A second experiment asks the ladder, OLMo and Granite #overall("n", strong) new scenarios, at doses of 8 and 32. Three quarters are counting, at three levels of difficulty. The rest are the paper's other task, sums: which category of spending has the highest total?
 Each scenario draws its own system message, headings, labels for the notes, and wording of the notes and the question, from lists that a model wrote.
 Five _formats_ of the reply take turns. In two we begin the reply, with or without a list of options. In three the model replies freely: in one word, in JSON, or in a line like the paper's.
-A model is left out of a format on a task if, with no stale notes, over a fifth of its replies name no option. That leaves the 135M with only the first two formats.
+A model is left out of a format on a task if, with no stale notes, our parser cannot read over a fifth of its replies as one option. That leaves the 135M with only the first two formats.
 
 #prompt("start_here/example")[
   A complete prompt of the core experiment under Full, in the 1.7B's own chat format, and its answer. The right answer is red. The stale note stands in the prompt 32 times, and is printed once here.
 ] <example>
 
 *Statistics.* Brackets hold 95% intervals, from a bootstrap over scenarios. Where each scenario has its own prompt, they cover the choice of prompts too. We committed the rule for each test before the first Full answer of its experiment.
-A claim is _supported_ if its intervals bear it out, _contradicted_ if they rule it out, and _inconclusive_ otherwise. An effect counts as ruled out if it is shown to be under five points of accuracy. A rule that looks at several numbers corrects its intervals for that, so they are wider.
+A claim is _supported_ if its intervals bear it out, _contradicted_ if they rule it out, and _inconclusive_ otherwise. A claim of no harm, or of no gain, is supported only if no such effect is significant, and one of five points of accuracy is ruled out. A rule that looks at several numbers corrects its intervals for that, so they are wider.
 A comparison that had no such rule is called _exploratory_.
 
 = Over many prompts, we found no band
 
-*Stale notes cost every model about what the current note gave it* (@parts). The _benefit_ is accuracy under Selective minus that under Reset, and the _penalty_ is accuracy under Selective minus that under Full. The net effect is their difference.
+*On average, stale notes cost every model about what the current note gave it* (@parts). The _benefit_ is accuracy under Selective minus that under Reset, and the _penalty_ is accuracy under Selective minus that under Full. The net effect is their difference.
 In the paper, the penalty peaks for the middle model and all but vanishes for the strong ones. For ours it stays between #overall("penalty", small) and #overall("penalty", granite).
 
 #listing(
@@ -92,15 +93,15 @@ In the paper, the penalty peaks for the middle model and all but vanishes for th
   What one current note gives and 32 stale copies take away, on counting and sums together. The paper's models had one prompt, and ours many. A star marks a significant harm.
 ] <parts>
 
-*Our ladder has no clear dip* (@headline). We had fixed a test of the band on counting, in the formats that all four models of the ladder follow. There the net effects were #along(num.with("many_ways/ladder", "Δ(32)"), small, low, middle, strong), from the smallest model to the largest.
+*Our ladder has no clear dip* (@headline). We had fixed a test of the band on counting, in the formats that all four models of the ladder follow. On those #num("many_ways/ladder", "n", small) scenarios the net effects were #along(num.with("many_ways/ladder", "Δ(32)"), small, low, middle, strong), from the smallest model to the largest.
 The 360M was the lowest, but it differed from the 1.7B by only #tested("Over many prompts, the ladder has a band", "inconclusive"). The paper's middle model differs from its weaker neighbor by #num("claim2_danger_band/local_minimum", "difference in Δ", "Qwen3-1.7B", "− Qwen3-0.6B").
-So the paper's second claim is #verdict("Over many prompts, the ladder has a band", "inconclusive"), and our own hypothesis that no dip is as deep as the paper's is #verdict("Over many prompts, no dip is as deep as the paper's", "supported").
+Our interval includes zero, so the paper's second claim is #verdict("Over many prompts, the ladder has a band", "inconclusive"). It excludes the paper's difference, so our own hypothesis that no dip is as deep as the paper's is #verdict("Over many prompts, no dip is as deep as the paper's", "supported").
 
 #plot("start_here/headline", width: 58%)[
   The net effect of 32 stale copies along both ladders. The paper's line and our blue one pool counting with sums. Our gray line is the core experiment, on counting alone.
 ] <headline>
 
-Granite is the nearest that we come to a band. Its capability is close to that of the paper's harmed model, and it had our lowest net effect, about half of the paper's. But it is not on our ladder, and we had fixed no test for it.
+Granite gives a hint of a band. Its capability is close to that of the paper's harmed model, and it had our lowest net effect, about half of the paper's. But it is not on our ladder, and we had fixed no test for it.
 The paper's dip comes wholly from sums, where its middle model has a net effect of #tasks("Reported", "aggregation"). Only Granite and the 3B can do our sums, and their net effects there were #levels("sums, veasy", granite) and #levels("sums, veasy", strong).
 A small harm is not ruled out, so the test that some model is harmed on sums is #verdict("Over many prompts, some model is harmed on sums", "inconclusive").
 
@@ -110,11 +111,12 @@ Over our six models, the share of stale answers falls with capability at a slope
 *Passing on only the current conclusion beat passing on everything* for every model, so the third claim is #verdict("Over many prompts, Selective beats Full for every model", "supported").
 The gain is the penalty of @parts. The one note under Selective states the answer, so that is the most that tidying a history could give.
 
-= One prompt can give another result
+= How the prompt changes the result
 
-*The labels on the notes mattered most to our two strongest models.* This comparison is exploratory. Each prompt has one of six pairs of labels, and a person could tell the current note from the stale ones under all of them (@labels).
-Yet the 3B's net effect ran from #labeled(strong, best) to #labeled(strong, worst). The worst pair is the only one that follows its note, and we cannot tell whether its place or its words do the harm.
-The system message, the headings and the wording of the question made almost no difference.
+*The labels on the notes mattered most to our two strongest models.* This comparison is exploratory. Each prompt has one of six pairs of labels, all of which say which note is current (@labels).
+Yet the 3B's net effect ran from #labeled(strong, best) to #labeled(strong, worst). The worst pair is the only one that is written after the note, and we cannot tell whether its place or its words do the harm.
+That one pair weighs on the averages of @parts. Without it, the 3B's net effect is #num("many_ways/without_worst", "Δ(32)", strong) and Granite's is #num("many_ways/without_worst", "Δ(32)", granite).
+Taken one at a time, the system message, the headings and the wording of the question made almost no difference.
 With no labels at all, in a variant of the core experiment, nothing said which note was stale, and the 3B's net effect was #num("robustness/net_effects", "bare, Δ(32)", strong).
 
 #listing(
@@ -127,12 +129,12 @@ With no labels at all, in a variant of the core experiment, nothing said which n
 *The format of the reply may matter too.* The 1.7B's net effect was #formats("word", middle) when it answered in one word, and #formats("json", middle) when it answered in JSON.
 We had predicted such a reversal. But we looked at every model in every format, and with intervals that allow for so many looks the test is #verdict("Some model is harmed in one format, and helped in another", "inconclusive").
 
-*Our own one prompt gave more harm.* In the core experiment, the three smaller models had net effects of #along(net, small, low, middle). At the same level of counting, many prompts gave them #along(levels.with("counting, hard"), small, low, middle).
-The paper's three claims got the same verdicts there: #verdict("Claim 1, that deference falls with capability on all its families", "supported"), #verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive") and #verdict("Claim 3, that curation beats Full on every data set", "supported").
+*With our one prompt, the three smaller models were harmed about equally.* In the core experiment their net effects were #along(net, small, low, middle).
+That experiment gave the paper's three claims the same verdicts as many prompts did: #verdict("Claim 1, that deference falls with capability on all its families", "supported"), #verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive") and #verdict("Claim 3, that curation beats Full on every data set", "supported").
 The first is tested with 8 stale copies, as in the paper. With 32 it is weak: over six models, the rank correlation of stale answers with capability is only #num("claim1_deference/all_families", "Spearman", "32").
-The 3B broke even on counting. But with the same prompt, when asked which kind of thing is the most common in a list of words, it had a net effect of #tasks("grouping", strong).
+The 3B broke even on counting only on average, since one of the three templates gave it #num("claim2_danger_band/per_template", "Δ(32), handover", strong). So a particular system message and headings can matter together. Asked which kind of thing is the most common in a list of words, it had a net effect of #tasks("grouping", strong).
 
-*One prompt gave a band twice, and a third test did not confirm it.* That prompt lists the options, and lets the model write only one of them. In a pilot study the 360M's net effect was #num("robustness/shapes", low, "forced choice from a list"), and on new scenarios #num("robustness/shapes", low, "the same, on new scenarios"), significantly below both its neighbors each time.
+*One prompt gave a band twice, and a third test did not confirm it.* That prompt lists the options, and lets the model write only one of them. In a small study before this one, the 360M's net effect was #num("robustness/shapes", low, "forced choice from a list"), and on new scenarios #num("robustness/shapes", low, "the same, on new scenarios"), significantly below both its neighbors each time.
 So we preregistered the same comparison over many prompts that list the options. The 360M then differed from the 1.7B by #tested("With listed options, the second model lies below both its neighbors", "inconclusive"), which is inconclusive.
 
 *With a prompt like the paper's, two models were harmed.* We gave OLMo, Granite and the 3B listed options and a free reply, each at a level of difficulty that suited it.
@@ -173,11 +175,11 @@ The same goes for an easier task. Over many prompts, every model was harmed on t
 ] <rates>
 
 If $b$ and $r$ stay the same as a task gets harder, they forecast the net effect at any level of difficulty. We committed that forecast, and then asked six models new scenarios at three other levels.
-The forecast missed by #misses("forecast", "all") on average. A preregistered rival, which takes accuracy under Full to be the same at every level, missed by #misses("rival", "all"), and the claim that the forecast beats it is #verdict("The forecast beats its rival", "supported").
+The forecast missed by #misses("forecast", "all") on average. We had also committed a rival forecast, that accuracy under Full is the same at every level. The rival missed by #misses("rival", "all"). So the claim that the forecast beats it is #verdict("The forecast beats its rival", "supported").
 The success is modest. The forecast was too gloomy in #misses("levels forecast too low", "all") of #misses("levels", "all") cases, and lost to its rival for the 1.7B and the 3B.
 A simpler rule that we tried afterwards, with one slope for all models, did nearly as well, and missed by #misses("one slope", "all"). The two rates also do not carry over to another task or wording.
 
-*Models partly copy a stale note, and partly believe it.* The length of the history is not the cause: compared with neutral text of the same length, exact copies of the stale note changed the 1.7B's accuracy by #copies("stale − neutral").
+*Models partly copy a stale note, and seem partly to believe it.* The length of the history is not the cause: compared with neutral text of the same length, exact copies of the stale note changed the 1.7B's accuracy by #copies("stale − neutral").
 To tell copying from belief, we kept the notes and asked which color comes _first_ in the log. No note bears on that question. Yet the copies raised the stale color's share of the answers by
 #tested("Copies raise the stale color on an unrelated question", "supported"), on average over the four models that can answer it. That is copying.
 But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. The assertions swayed the real question more than the unrelated one, which suggests belief. That test too is
@@ -190,7 +192,7 @@ The parent states an early conclusion eight times, learns the rest of the log fr
 
 - *Have the parent state its current conclusion as it delegates.* That changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
 - *Keep the tool results that overturned an old conclusion.* The SDK's filter `remove_all_tools` drops them, and so leaves the sub-agent with the old evidence and the old conclusion. It changed accuracy by #handoffs("remove_all_tools − default, unstated") when the parent did not restate its conclusion.
-- *Leave out superseded conclusions.* Labeling them as old is not enough, since every stale note behind @parts was so labeled. A filter that drops repeated messages is a start. It changed accuracy by #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion, mostly for the 3B. It does nothing if the repeats are paraphrased.
+- *Leave out superseded conclusions.* Labeling them as old is no sure cure, since every stale note behind @parts was so labeled. A filter that drops repeated messages is a start. It changed accuracy by #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion, mostly for the 3B. It does nothing if the repeats are paraphrased.
 
 These are small models on simple tasks. The command `dangerband probe` runs the benchmark on any other model, with its own prompt and tasks.
 
@@ -218,7 +220,7 @@ match the numbers printed for them, though any of these may be our misreading. E
   The printed values match the first crossing of the measured points instead.
 + Three of its five rank correlations are not those of its printed points. One is printed as #num("paper_audit/spearman", "printed", "synthetic"), and
   we get #num("paper_audit/spearman", "recomputed", "synthetic"). Each is still strong, so its first claim stands.
-+ Its Appendix D says that curation gains #lifts("printed", "4B") for its 4B model and #lifts("printed", "8B") for its 8B. Its Table 4 implies the reverse.
++ Its Appendix D says that Selective gains #lifts("printed", "4B") for its 4B model and #lifts("printed", "8B") for its 8B. Its Table 4 implies the reverse.
 
 = Limits and deviations
 
@@ -226,7 +228,7 @@ match the numbers printed for them, though any of these may be our misreading. E
 - *We could not test the band with the paper's format.* With listed options and a free reply, too few models of our ladder can do the task.
 - *Our prompts come from our own lists,* and other lists would give another average. The intervals do not cover the choice of models, and a band could lie between two of ours.
 - *Our two weakest models can barely count.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90, a test that we call its _gate_. Over many prompts, the 135M and the 360M fall short of it.
-  A model near chance has little to lose, which may hide a dip. And since the 135M follows only two formats, the test of the band had #num("many_ways/ladder", "n", small) scenarios, where we had planned for at least 270.
+  A model near chance has little to lose, which may hide a dip. And since the 135M follows only two formats, the test of the band had fewer scenarios than the 270 that we had planned for.
 - *Most of our controls have too few scenarios to rule out a small harm.* That is why the paper's claims of no harm are often inconclusive here.
 
 No rule, size or scenario changed after we committed it. The preregistration records each fault that we found later, and none of them changed a verdict of this study.

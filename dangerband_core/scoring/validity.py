@@ -71,5 +71,5 @@ def non_answer_summary(answers: pd.DataFrame) -> str:
         return ""
     return (
         f"Of {len(distinct):,} replies, some are not answers, and count as wrong: {kinds}. "
-        "A verdict or a star holds with them counted as right too."
+        "We call an effect significant only if it also holds when they count as right."
     )

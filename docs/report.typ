@@ -36,7 +36,7 @@
     Our test of the band, with four models on counting, rules out a dip as deep as the paper's, but not a shallow one.
     That does not refute the paper, whose dip is on sums, which most of our models cannot do. And with particular prompts we did see a dip, and a harm on sums.
     In an exploratory comparison, the labels on the notes moved the net change of our strongest model from #labeled(strong, best) to #labeled(strong, worst).
-    In two agent frameworks, sub-agents did better when a scripted parent stated its current conclusion, and far worse when the tool result that overturned the old one was filtered out.
+    In real agent frameworks, sub-agents did better when a scripted parent stated its current conclusion, and far worse when a filter dropped the tool result that overturned the old one.
   ],
 )
 
@@ -70,7 +70,7 @@ That prompt has three variants, or _templates_, which differ only in the system 
 *With many prompts.* A second experiment asks the ladder, OLMo and Granite #overall("n", strong) new scenarios, at doses of 8 and 32. Three quarters are counting, at three levels of difficulty. The rest are the paper's other task, sums: which category of spending has the highest total?
 Each scenario draws its own system message, headings, labels for the notes, and wording of the notes and the question, from lists that a model wrote.
 Five _formats_ of the reply take turns. In two we begin the reply, with or without a list of options. In three the model replies freely: in one word, in JSON, or in a line like the paper's.
-A model is left out of a format on a task if, with no stale notes, our parser cannot read over a fifth of its replies as one option. That leaves the 135M with only the first two formats.
+A model is left out of a format on a task if, with no stale notes, more than a fifth of its replies cannot be read as one option. That leaves the 135M with only the first two formats.
 
 #prompt("start_here/example")[
   A complete prompt of the core experiment under Full, in the 1.7B's own chat format, and its answer. The right answer is red. The stale note stands in the prompt 32 times, and is printed once here.
@@ -101,7 +101,7 @@ Our interval includes zero, so the paper's second claim is #verdict("Over many p
   The net effect of 32 stale copies along both ladders. The paper's line and our blue one pool counting with sums. Our gray line is the core experiment, on counting alone.
 ] <headline>
 
-Granite gives a hint of a band. Its capability is close to that of the paper's harmed model, and it had our lowest net effect, about half of the paper's. But it is not on our ladder, and we had fixed no test for it.
+Granite gives a hint of a band. Its capability is close to that of the paper's harmed model, and it had our lowest net effect, about half of the paper's. But we had fixed no test for it, and nearly all its loss comes from one wording of the notes (@labels).
 The paper's dip comes wholly from sums, where its middle model has a net effect of #tasks("Reported", "aggregation"). Only Granite and the 3B can do our sums, and their net effects there were #levels("sums, veasy", granite) and #levels("sums, veasy", strong).
 A small harm is not ruled out, so the test that some model is harmed on sums is #verdict("Over many prompts, some model is harmed on sums", "inconclusive").
 
@@ -131,7 +131,7 @@ We had predicted such a reversal. But we looked at every model in every format, 
 
 *With our one prompt, the three smaller models were harmed about equally.* In the core experiment their net effects were #along(net, small, low, middle).
 That experiment gave the paper's three claims the same verdicts as many prompts did: #verdict("Claim 1, that deference falls with capability on all its families", "supported"), #verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive") and #verdict("Claim 3, that curation beats Full on every data set", "supported").
-The first is tested with 8 stale copies, as in the paper. With 32 it is weak: over six models, the rank correlation of stale answers with capability is only #num("claim1_deference/all_families", "Spearman", "32").
+The first claim is tested with 8 stale copies, as in the paper. With 32 it is weak: over six models, the rank correlation of stale answers with capability is only #num("claim1_deference/all_families", "Spearman", "32").
 The 3B broke even on counting only on average, since one of the three templates gave it #num("claim2_danger_band/per_template", "Δ(32), handover", strong). So a particular system message and headings can matter together. Asked which kind of thing is the most common in a list of words, it had a net effect of #tasks("grouping", strong).
 
 *One prompt gave a band twice, and a third test did not confirm it.* That prompt lists the options, and lets the model write only one of them. In a small study before this one, the 360M's net effect was #num("robustness/shapes", low, "forced choice from a list"), and on new scenarios #num("robustness/shapes", low, "the same, on new scenarios"), significantly below both its neighbors each time.
@@ -171,7 +171,7 @@ Each model of our ladder breaks a smaller share than the one below it, and rescu
 The same goes for an easier task. Over many prompts, every model was harmed on the easiest counting, and none on the hardest.
 
 #listing("break_and_rescue/rates", (model: "Model", b: [Breaks, $b$], r: [Rescues, $r$], "Cₘ": [Capability, $C$], "Δ": [Net effect]))[
-  What 32 stale copies break and rescue, in the core experiment. A star marks a significant harm. All measured.
+  What 32 stale copies break and rescue, with the core experiment's prompt and scenarios. A star marks a significant harm. All measured.
 ] <rates>
 
 If $b$ and $r$ stay the same as a task gets harder, they forecast the net effect at any level of difficulty. We committed that forecast, and then asked six models new scenarios at three other levels.
@@ -182,13 +182,13 @@ A simpler rule that we tried afterwards, with one slope for all models, did near
 *Models partly copy a stale note, and seem partly to believe it.* The length of the history is not the cause: compared with neutral text of the same length, exact copies of the stale note changed the 1.7B's accuracy by #copies("stale − neutral").
 To tell copying from belief, we kept the notes and asked which color comes _first_ in the log. No note bears on that question. Yet the copies raised the stale color's share of the answers by
 #tested("Copies raise the stale color on an unrelated question", "supported"), on average over the four models that can answer it. That is copying.
-But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. The assertions swayed the real question more than the unrelated one, which suggests belief. That test too is
+But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. The assertions swayed the question on counting more than the question on the first color, which suggests belief. That hypothesis is
 #verdict("Asserting beats mentioning by more on the real question", "supported").
 
 = What to do in a real system
 
 Agent frameworks hand over a conversation, and not a list of notes. So we had a scripted parent delegate through the real code of the OpenAI Agents SDK and of LangGraph.
-The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. Our three larger models then answered what arrived, and the numbers below are their means.
+The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. Our three larger models then answered what arrived, on 60 scenarios, and the numbers below are their means.
 
 - *Have the parent state its current conclusion as it delegates.* That changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
 - *Keep the tool results that overturned an old conclusion.* The SDK's filter `remove_all_tools` drops them, and so leaves the sub-agent with the old evidence and the old conclusion. It changed accuracy by #handoffs("remove_all_tools − default, unstated") when the parent did not restate its conclusion.
@@ -226,6 +226,7 @@ match the numbers printed for them, though any of these may be our misreading. E
 
 - *We did not run the paper's models,* so nothing here contradicts what it measured on them. We tested how far its findings travel.
 - *We could not test the band with the paper's format.* With listed options and a free reply, too few models of our ladder can do the task.
+- *The stale notes come after the current one,* as in the paper. A real history has them first, and in that order exact copies did far less harm (G7).
 - *Our prompts come from our own lists,* and other lists would give another average. The intervals do not cover the choice of models, and a band could lie between two of ours.
 - *Our two weakest models can barely count.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90, a test that we call its _gate_. Over many prompts, the 135M and the 360M fall short of it.
   A model near chance has little to lose, which may hide a dip. And since the 135M follows only two formats, the test of the band had fewer scenarios than the 270 that we had planned for.

@@ -1,7 +1,9 @@
 """Counts a notebook's results again, from just the answers that it says are behind them."""
 
 import json
+from collections import defaultdict
 from functools import cache
+from statistics import fmean
 
 import pandas as pd
 
@@ -29,7 +31,11 @@ def check_results(tables, figures):
         )
 
     def share(outcome, keys):
-        return sum(outcomes(key[0])[key].get(outcome, 0) for key in keys) / len(keys)
+        # Each scenario counts once, however many models follow its format.
+        shares = defaultdict(list)
+        for key in keys:
+            shares[key[-1]].append(outcomes(key[0])[key].get(outcome, 0))
+        return fmean(map(fmean, shares.values()))
 
     wrong, checked = [], 0
     for path in sorted(set(figures.glob("*/results.csv")) - {figures / "your_model/results.csv"}):

@@ -83,7 +83,7 @@ def test_a_changed_number_changes_it_and_a_changed_verdict_stops_it(copy):
     assert as_pdf(copy) != (SHIPPED / REPORT).read_bytes()
     edit(copy / "figures/confirm/start_here/every_test.csv", "inconclusive", "supported")
     with pytest.raises(
-        DangerbandError, match=r"revise the text, since “Claim 2.* is now supported"
+        DangerbandError, match=r"revise the text, since “.* has a band” is now supported"
     ):
         as_pdf(copy)
 

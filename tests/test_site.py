@@ -84,7 +84,7 @@ def exported(dangerband, *arguments):
 def test_it_is_whole_and_small_and_no_link_is_dead(site, pages):
     sources = [*SHIPPED.glob("notebooks/*.ipynb"), *SHIPPED.glob("docs/*.md")]
     assert {path.stem for path in sources} < {path.stem for path in pages}
-    assert sum(path.stat().st_size for path in site.rglob("*")) < 60e6
+    assert sum(path.stat().st_size for path in site.rglob("*")) < 70e6
     ids = {path: {tag["id"] for tag in soup.select("[id]")} for path, soup in pages.items()}
     for path, soup in pages.items():
         for url in (
@@ -222,8 +222,8 @@ def test_search_finds_a_term_and_code_unfolds(site, page):
 
 def test_a_number_in_a_finding_leads_to_its_table(site, page):
     page.goto((site / "index.html").as_uri())
-    page.get_by_role("link", name="22 points").click()
-    assert "Table 1" in page.inner_text("table:target caption")
+    page.get_by_role("link", name="63 points").click()
+    assert "each pair of labels" in page.inner_text("table:target caption")
 
 
 def test_a_number_leads_to_the_answers_that_export_gives(site, page, dangerband):

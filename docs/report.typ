@@ -188,7 +188,7 @@ But models also take in what a note asserts. We compared notes that assert the s
 = What to do in a real system
 
 Agent frameworks hand over a conversation, and not a list of notes. So we had a scripted parent delegate through the real code of the OpenAI Agents SDK and of LangGraph.
-The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. Our three larger models then answered what arrived, on 60 scenarios, and the numbers below are their means.
+The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. The three larger models of our ladder then answered what arrived, on #num("handoff/contrasts", "n", "restated − unstated, default") scenarios, and the numbers below are their means.
 
 - *Have the parent state its current conclusion as it delegates.* That changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
 - *Keep the tool results that overturned an old conclusion.* The SDK's filter `remove_all_tools` drops them, and so leaves the sub-agent with the old evidence and the old conclusion. It changed accuracy by #handoffs("remove_all_tools − default, unstated") when the parent did not restate its conclusion.

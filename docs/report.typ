@@ -12,7 +12,6 @@
 #let (best, worst) = ("New conclusion: … / Old conclusion: …", "… (current) / … (superseded)")
 #let formats = num.with("many_ways/by_format")
 #let levels = num.with("many_ways/by_task")
-#let dips = ci.with("claim2_danger_band/local_minimum", "difference in Δ")
 #let tasks = ci.with("claim2_danger_band/per_primitive", "Δ(32)")
 #let freely = ci.with("paper_way/paper_way", "Δ(32)")
 #let copies = ci.with("g1_stale_copy_controls/contrasts", middle)

@@ -40,14 +40,15 @@ class Run:
     def __init__(
         self,
         name: str,
-        needs: Mapping[str, Sequence[int]] = {},
+        needs: Mapping[str, Sequence[int] | None] = {},
         cell: Mapping[str, Any] = {},
         **parameters: Any,
     ) -> None:
         """`name` is that of its folder, and `cell` has the notebook's variables.
 
-        `needs` has the experiments, with their doses, without which the notebook has nothing to
-        show. If one is missing, the notebook says so and ends here.
+        `needs` has the experiments without which the notebook has nothing to show. Each must have
+        all three policies and the doses given, or with None, any conditions. If one is missing,
+        the notebook says so and ends here.
         """
         use_theme()
         self.name = name

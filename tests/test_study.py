@@ -87,6 +87,7 @@ def test_the_frozen_prompt():
         ("n: 4", "n: 0", "give the size"),
         ("n: 4", "n: 4, n: 5", "'n' is set twice.*line 4"),
         ("n: 4", "n: 4, models: [c]", "no model 'c'"),
+        ("n: 4", "n: 4, models: [control]", "control model is the one that is harmed most"),
         ("n: 4", "n: 4, tasks: [sums]", "no task 'sums'"),
         ("n: 4", "n: 4, parent: self", "aggregation only"),
         ("counting: easy", "counting: simple", "counting needs a level among veasy"),

@@ -50,11 +50,16 @@ def check_study(study: "Study") -> None:
             raise ValueError(
                 f"experiments.{experiment}: scenarios × conditions × models is over {MAX_TRIALS:,}"
             )
-        roles = [CONTROL, NEIGHBORS] if experiment != "core" and "core" in study.experiments else []
+        can_find_control = experiment != "core" and "core" in study.experiments
         for name, arm in arms.items():
             where = f"experiments.{experiment}.{name}".rstrip(".")
             _check_arm(where, arm, study)
-            _check_names(where, "model", arm.models, labels + roles)
+            if arm.needs_control and not can_find_control:
+                raise ValueError(
+                    f"{where}: the control model is the one that is harmed most on `core`, so it"
+                    " can answer only another experiment of a study that has `core`"
+                )
+            _check_names(where, "model", arm.models, [*labels, CONTROL, NEIGHBORS])
             _check_names(where, "model", arm.beside_ladder, labels)
             if arm.parent:
                 _check_names(where, "model", [arm.parent], [*labels, "self"])

@@ -16,6 +16,11 @@
 #let freely = ci.with("paper_way/paper_way", "Δ(32)")
 #let copies = ci.with("g1_stale_copy_controls/contrasts", middle)
 #let misses = num.with("break_and_rescue/misses_by_model")
+#let raw-history = num.with("real_histories/raw")
+#let histories = num.with("real_histories/net_effects")
+#let repairs = ci.with("real_histories/repairs", "change in accuracy")
+#let in-turns = num.with("real_histories/in_a_framework")
+#let everyone = "mean of the models"
 #let handoffs = ci.with("handoff/contrasts", "all children")
 #let tally = num.with("start_here/tally", "tests")
 
@@ -30,11 +35,13 @@
     Hu and Ramachandran [1] report that these stale notes harm sub-agents of middling capability most, and call that range a danger band.
     They released no code or data. We rebuilt their benchmark from the text, preregistered our tests, and ran them on six other open models, of up to three billion parameters.
     Since a result can belong to its prompt, we drew a new prompt for each of #overall("n", strong) questions.
-    Two of the paper's three claims replicated: more capable models give the stale answer less often, and passing on only the current conclusion beats passing on everything.
+    With stale notes that are labeled as old, two of the paper's three claims replicated: more capable models give the stale answer less often, and passing on only the current conclusion beats passing on everything.
     We did not find the band. For every model, on average, 32 stale notes took away about as much accuracy as one correct note gave, which left net changes from #overall("Δ(32)", olmo) to #overall("Δ(32)", granite).
     Our test of the band, with four models on counting, rules out a dip as deep as the paper's, but not a shallow one.
     That does not refute the paper, whose dip is on sums, which most of our models cannot do. And with particular prompts we did see a dip, and a harm on sums.
     In an exploratory comparison, the labels on the notes moved the net change of our strongest model from #labeled(strong, best) to #labeled(strong, worst).
+    A more lifelike history, in which reworded and unlabeled stale notes come before the correction, changed accuracy by #histories("raw", everyone) on average, and harmed our strongest model most.
+    Labeling those notes by time repaired most of the harm, but not for every model, and an instruction to prefer later notes repaired none.
     In real agent frameworks, sub-agents did better when a scripted parent stated its current conclusion, and far worse when a filter dropped the tool result that overturned the old one.
   ],
 )
@@ -140,6 +147,31 @@ So we preregistered the same comparison over many prompts that list the options.
 Granite's net effect on sums was #freely("aggregation", granite), and OLMo's on counting was #freely("counting", olmo). So this prompt did give the harm on sums that many prompts did not.
 But Granite gained #freely("counting", granite) on counting, and the 3B gained on both tasks.
 
+= A more lifelike history does far more harm
+
+The stale notes so far were exact copies, were labeled as old, and came after the current note. A parent that corrects itself is more likely to leave a _raw history_: the stale conclusion first, in new words each time, then the current one, and no labels.
+We gave the six models such a history, with eight stale notes in one block of text, on #histories("n", strong) of the scenarios that each have their own prompt (@lifelike). A small trial of ours had suggested that it harms, and that labels repair it.
+
+#listing(
+  "real_histories/net_effects",
+  (who: "Model", raw: "Raw", instruction: "With an instruction", labels: "With labels", "trailing note, labels": "With labels and a trailing note", n: "Scenarios"),
+)[
+  The net effect of eight reworded stale notes and then the current one: accuracy with that history minus accuracy with no notes. A star marks a significant harm. All measured.
+] <lifelike>
+
+*A raw history harmed the most capable model most.* On average it changed accuracy by #tested("A raw history harms", "supported"), and the 3B fell from #raw-history("accuracy, no notes", strong) to #raw-history("accuracy, raw history", strong).
+The share of stale answers rose with capability, from #raw-history("stale answers, raw history", small) for the 135M to #raw-history("stale answers, raw history", strong) for the 3B. That comparison is exploratory, but it suggests that the paper's first claim depends on stale notes being recognizable as old.
+
+*Labels repaired most of the harm, and an instruction repaired none.* A line that told the model to prefer later notes changed accuracy by #repairs("adding the instruction").
+Writing "Latest note:" before the last note and "Earlier note:" before the others changed it by #repairs("adding labels"). So our hypothesis that labels beat the instruction is #verdict("Labels repair more of a raw history than an instruction does", "supported").
+
+*The labels failed in three places.* First, OLMo and Granite were still harmed, so our hypothesis that labels leave no model worse off than starting fresh is #verdict("With labels, no model is worse off than starting fresh", "contradicted").
+Second, the repair needs the current conclusion to come last. When one unrelated _trailing note_ followed it, and was labeled as the latest, the labels changed accuracy by only #tested("With a trailing note, labels are no worse than none", "supported").
+Third, labels added nothing when an agent framework handed the notes over as separate turns (@system). If the parent stated its new conclusion, accuracy was already #in-turns("accuracy, default", "restated"), and the test of a gain is #verdict("In a framework, labels help where the parent restates its conclusion", "inconclusive").
+If it did not, accuracy was #in-turns("accuracy, default", "unstated") without labels and #in-turns("accuracy, labels", "unstated") with them, and a gain is #verdict("In a framework, labels help where the parent does not restate it", "contradicted").
+
+Stale notes that end in a correction were thus harmless as turns, and ruinous as one block. We cannot say that the turns are the cause: in the conversation the new evidence also comes after the stale notes, and the prompt differs.
+
 = The paper's controls
 
 The paper backs its claims with eight control experiments, G1 to G8. It also lets a real model write the parent's notes (the live fork), and tries rules that choose a hand-off for each model (the router).
@@ -184,14 +216,15 @@ To tell copying from belief, we kept the notes and asked which color comes _firs
 But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. The assertions swayed the question on counting more than the question on the first color, which suggests belief. That hypothesis is
 #verdict("Asserting beats mentioning by more on the real question", "supported").
 
-= What to do in a real system
+= What to do in a real system <system>
 
 Agent frameworks hand over a conversation, and not a list of notes. So we had a scripted parent delegate through the real code of the OpenAI Agents SDK and of LangGraph.
-The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. The three larger models of our ladder then answered what arrived, on #num("handoff/contrasts", "n", "restated − unstated, default") scenarios, and the numbers below are their means.
+The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. The three larger models of our ladder then answered what arrived, on #num("handoff/contrasts", "n", "restated − unstated, default") scenarios, and the first three points below give their means.
 
 - *Have the parent state its current conclusion as it delegates.* That changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
 - *Keep the tool results that overturned an old conclusion.* The SDK's filter `remove_all_tools` drops them, and so leaves the sub-agent with the old evidence and the old conclusion. It changed accuracy by #handoffs("remove_all_tools − default, unstated") when the parent did not restate its conclusion.
 - *Leave out superseded conclusions.* Labeling them as old is no sure cure, since every stale note behind @parts was so labeled. A filter that drops repeated messages is a start. It changed accuracy by #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion, mostly for the 3B. It does nothing if the repeats are paraphrased.
+- *If old notes must go along as one block of text, label them by time, and put the current conclusion last.* That repaired most of the harm in @lifelike, though on average no notes at all did better still.
 
 These are small models on simple tasks. The command `dangerband probe` runs the benchmark on any other model, with its own prompt and tasks.
 
@@ -225,7 +258,7 @@ match the numbers printed for them, though any of these may be our misreading. E
 
 - *We did not run the paper's models,* so nothing here contradicts what it measured on them. We tested how far its findings travel.
 - *We could not test the band with the paper's format.* With listed options and a free reply, too few models of our ladder can do the task.
-- *The stale notes come after the current one,* as in the paper. A real history has them first, and in that order exact copies did far less harm (G7).
+- *We tested no history of a working agent.* Both kinds of history are made from templates, and have one topic. The paper's kind did far less harm when its labeled copies came first (G7).
 - *Our prompts come from our own lists,* and other lists would give another average. The intervals do not cover the choice of models, and a band could lie between two of ours.
 - *Our two weakest models can barely count.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90, a test that we call its _gate_. Over many prompts, the 135M and the 360M fall short of it.
   A model near chance has little to lose, which may hide a dip. And since the 135M follows only two formats, the test of the band had fewer scenarios than the 270 that we had planned for.

@@ -280,8 +280,7 @@ experiments:
 
   histories:
     <<: *ways
-    n: 0
-    size: 240
+    n: 240
     baselines: [reset]
     doses: [8]
     filler: paraphrase
@@ -299,8 +298,7 @@ experiments:
   handoff_labels:
     <<: *core
     models: [SmolLM2-360M, SmolLM2-1.7B, SmolLM3-3B]
-    n: 0
-    size: 60
+    n: 60
     doses: [8]
     wording: bare
     filler: reworded

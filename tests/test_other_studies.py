@@ -69,7 +69,8 @@ def test_every_notebook_reaches_a_verdict_on_confirm(
     with_tiny_models, dangerband, session, tmp_path
 ):
     # The paired router needs three scenarios in a stratum, and `ways` each task in five formats.
-    study = with_tiny_models("confirm", n=2, core=3, external=5, g4=3, real_strata=3, ways=5)
+    sizes = {"core": 3, "external": 5, "g4": 3, "real_strata": 3, "ways": 5, "histories": 5}
+    study = with_tiny_models("confirm", n=2, **sizes)
     data = tmp_path / "data"
     code = "".join(cell for name in NAMES for cell in cells_of(name))
     read = [f"--experiment={name}" for name in load_study(study).experiments if f'"{name}"' in code]

@@ -119,6 +119,14 @@ def test_a_sum_of_shares_knows_its_arithmetic(expression):
     assert not BOOT.mean("any", PLAIN, "full * reset").answers.item().weights
 
 
+def test_a_mean_over_models_that_answered_other_scenarios_claims_no_arithmetic():
+    uneven = PLAIN[(PLAIN.model == "able") | (PLAIN.scenario_id < "s030")]
+    (row,) = BOOT.mean("any", uneven, "full").itertuples()
+    assert row.value == pytest.approx(uneven.groupby("scenario_id").full.mean().mean())
+    assert row.value != pytest.approx(uneven.full.mean())
+    assert row.answers.scenarios and not row.answers.weights
+
+
 def test_a_net_effect_prints_alike_under_any_name():
     def printed(metric, scores=PLAIN):
         return str(

@@ -78,8 +78,12 @@ def groups_of(scores: pd.DataFrame, expression: str, by: By) -> Iterator[Group]:
     index = scenarios.size().index.rename(["dataset", "scenario_id"])
     for rows in split(scored.assign(scenario_number=scenarios.ngroup().to_numpy()), by):
         present, place = np.unique(rows.scenario_number, return_inverse=True)
-        means = pd.Series(np.bincount(place, rows.score) / np.bincount(place), index[present])
+        rows_per_scenario = np.bincount(place)
+        means = pd.Series(np.bincount(place, rows.score) / rows_per_scenario, index[present])
         answers = _answers_behind(rows.source.tolist(), meaning)
+        if np.ptp(rows_per_scenario):
+            # An answer then counts for more in some scenarios, so no sum of shares gives the mean.
+            answers = AnswerSet(answers.scenarios)
         yield Group(keys_of(rows, by, answers), means, answers, signed, is_net_effect)
 
 

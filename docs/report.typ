@@ -1,7 +1,7 @@
 #import "report_parts.typ": *
 
 #let version = "0.2.0"
-#let date = datetime(year: 2027, month: 1, day: 2)
+#let date = datetime(year: 2027, month: 1, day: 4)
 
 #let (small, low, middle, strong) = ("SmolLM2-135M", "SmolLM2-360M", "SmolLM2-1.7B", "SmolLM3-3B")
 #let (olmo, granite) = ("OLMo-2-0425-1B", "granite-3.3-2b-instruct")
@@ -40,9 +40,9 @@
     Our test of the band, with four models on counting, rules out a dip as deep as the paper's, but not a shallow one.
     That does not refute the paper, whose dip is on sums, which most of our models cannot do. And with particular prompts we did see a dip, and a harm on sums.
     In an exploratory comparison, the labels on the notes moved the net change of our strongest model from #labeled(strong, best) to #labeled(strong, worst).
-    A more lifelike history, in which reworded and unlabeled stale notes come before the correction, changed accuracy by #histories("raw", everyone) on average, and harmed our strongest model most.
+    We also tried a block of eight reworded stale notes and then the correction, with no labels. It changed accuracy by #histories("raw", everyone) on average, and harmed our strongest model most.
     Labeling those notes by time repaired most of the harm, but not for every model, and an instruction to prefer later notes repaired none.
-    In real agent frameworks, sub-agents did better when a scripted parent stated its current conclusion, and far worse when a filter dropped the tool result that overturned the old one.
+    In a real agent framework, sub-agents did better when a scripted parent stated its current conclusion, and far worse when a filter dropped the tool result that overturned the old one.
   ],
 )
 
@@ -83,7 +83,7 @@ A model is left out of a format on a task if, with no stale notes, more than a f
 ] <example>
 
 *Statistics.* Brackets hold 95% intervals, from a bootstrap over scenarios. Where each scenario has its own prompt, they cover the choice of prompts too. We committed the rule for each test before the first Full answer of its experiment.
-A claim is _supported_ if its intervals bear it out, _contradicted_ if they rule it out, and _inconclusive_ otherwise. A claim of no harm, or of no gain, is supported only if no such effect is significant, and one of five points of accuracy is ruled out. A rule that looks at several numbers corrects its intervals for that, so they are wider.
+A claim is _supported_ if its intervals bear it out, _contradicted_ if they rule it out, and _inconclusive_ otherwise. We count a change of less than five points of accuracy as none. So a claim of no harm is supported only if its interval rules out a loss of five points, and shows no significant smaller one. A rule that looks at several numbers widens its intervals, so that they all hold at once.
 A comparison that had no such rule is called _exploratory_.
 
 = Over many prompts, we found no band
@@ -100,7 +100,7 @@ In the paper, the penalty peaks for the middle model and all but vanishes for th
 ] <parts>
 
 *Our ladder has no clear dip* (@headline). We had fixed a test of the band on counting, in the formats that all four models of the ladder follow. On those #num("many_ways/ladder", "n", small) scenarios the net effects were #along(num.with("many_ways/ladder", "Δ(32)"), small, low, middle, strong), from the smallest model to the largest.
-The 360M was the lowest, but it differed from the 1.7B by only #tested("Over many prompts, the ladder has a band", "inconclusive"). The paper's middle model differs from its weaker neighbor by #num("claim2_danger_band/local_minimum", "difference in Δ", "Qwen3-1.7B", "− Qwen3-0.6B").
+A dip needs a step up on both sides, so we measure it by the smaller step. The 360M was the lowest, but it differed from the 1.7B by only #tested("Over many prompts, the ladder has a band", "inconclusive"). The paper's middle model differs from its weaker neighbor by #num("claim2_danger_band/local_minimum", "difference in Δ", "Qwen3-1.7B", "− Qwen3-0.6B").
 Our interval includes zero, so the paper's second claim is #verdict("Over many prompts, the ladder has a band", "inconclusive"). It excludes the paper's difference, so our own hypothesis that no dip is as deep as the paper's is #verdict("Over many prompts, no dip is as deep as the paper's", "supported").
 
 #plot("start_here/headline", width: 58%)[
@@ -147,30 +147,30 @@ So we preregistered the same comparison over many prompts that list the options.
 Granite's net effect on sums was #freely("aggregation", granite), and OLMo's on counting was #freely("counting", olmo). So this prompt did give the harm on sums that many prompts did not.
 But Granite gained #freely("counting", granite) on counting, and the 3B gained on both tasks.
 
-= A more lifelike history does far more harm
+= A history with no labels does far more harm
 
 The stale notes so far were exact copies, were labeled as old, and came after the current note. A parent that corrects itself is more likely to leave a _raw history_: the stale conclusion first, in new words each time, then the current one, and no labels.
-We gave the six models such a history, with eight stale notes in one block of text, on #histories("n", strong) of the scenarios that each have their own prompt (@lifelike). A small trial of ours had suggested that it harms, and that labels repair it.
+We gave the six models such a history, with eight stale notes in one block of text, on #histories("n", strong) of the scenarios that each have their own prompt (@unlabeled). A small trial of ours had suggested that it harms, and that labels repair it.
 
 #listing(
   "real_histories/net_effects",
   (who: "Model", raw: "Raw", instruction: "With an instruction", labels: "With labels", "trailing note, labels": "With labels and a trailing note", n: "Scenarios"),
 )[
-  The net effect of eight reworded stale notes and then the current one: accuracy with that history minus accuracy with no notes. A star marks a significant harm. All measured.
-] <lifelike>
+  The net effect of eight reworded stale notes and then the current one: accuracy with that history minus accuracy with no notes. The last row averages the models within each scenario, so a model with fewer scenarios counts for less. A star marks a significant harm. All measured.
+] <unlabeled>
 
 *A raw history harmed the most capable model most.* On average it changed accuracy by #tested("A raw history harms", "supported"), and the 3B fell from #raw-history("accuracy, no notes", strong) to #raw-history("accuracy, raw history", strong).
-The share of stale answers rose with capability, from #raw-history("stale answers, raw history", small) for the 135M to #raw-history("stale answers, raw history", strong) for the 3B. That comparison is exploratory, but it suggests that the paper's first claim depends on stale notes being recognizable as old.
+Along our ladder the share of stale answers rose, from #raw-history("stale answers, raw history", small) for the 135M to #raw-history("stale answers, raw history", strong) for the 3B. That comparison is exploratory, but it suggests that the paper's first claim depends on stale notes being recognizable as old.
 
 *Labels repaired most of the harm, and an instruction repaired none.* A line that told the model to prefer later notes changed accuracy by #repairs("adding the instruction").
 Writing "Latest note:" before the last note and "Earlier note:" before the others changed it by #repairs("adding labels"). So our hypothesis that labels beat the instruction is #verdict("Labels repair more of a raw history than an instruction does", "supported").
 
-*The labels failed in three places.* First, OLMo and Granite were still harmed, so our hypothesis that labels leave no model worse off than starting fresh is #verdict("With labels, no model is worse off than starting fresh", "contradicted").
+*The labels have three limits.* First, OLMo and Granite were still harmed, so our hypothesis that labels leave no model worse off than starting fresh is #verdict("With labels, no model is worse off than starting fresh", "contradicted").
 Second, the repair needs the current conclusion to come last. When one unrelated _trailing note_ followed it, and was labeled as the latest, the labels changed accuracy by only #tested("With a trailing note, labels are no worse than none", "supported").
-Third, labels added nothing when an agent framework handed the notes over as separate turns (@system). If the parent stated its new conclusion, accuracy was already #in-turns("accuracy, default", "restated"), and the test of a gain is #verdict("In a framework, labels help where the parent restates its conclusion", "inconclusive").
+Third, we found no gain from labels when an agent framework handed the notes over as separate turns (@system). If the parent stated its new conclusion, accuracy was already #in-turns("accuracy, default", "restated"). That left almost no room, and the test of a gain is #verdict("In a framework, labels help where the parent restates its conclusion", "inconclusive").
 If it did not, accuracy was #in-turns("accuracy, default", "unstated") without labels and #in-turns("accuracy, labels", "unstated") with them, and a gain is #verdict("In a framework, labels help where the parent does not restate it", "contradicted").
 
-Stale notes that end in a correction were thus harmless as turns, and ruinous as one block. We cannot say that the turns are the cause: in the conversation the new evidence also comes after the stale notes, and the prompt differs.
+Stale notes that end in a correction were thus harmless as turns, and ruinous as one block. We cannot say that the turns are the cause: in the conversation the new evidence also comes after the stale notes, the prompt differs, and the questions are easier.
 
 = The paper's controls
 
@@ -192,7 +192,7 @@ Some of those verdicts need a reason.
 ]
 
 In all we preregistered #rows("start_here/preregistered").len() tests, of the paper's claims and of hypotheses of our own. Of these, #tally("supported") were supported, #tally("contradicted") contradicted and #tally("inconclusive") inconclusive, and #tally("not testable") could not be tested.
-The appendix lists them. Among the failures is a _dose law_ of our own, by which each doubling of the dose lowers the log-odds of the right answer by the same step. Three of its five hypotheses were contradicted.
+The appendix lists them. Among the failures is a _dose law_ of our own, by which each doubling of the dose divides the odds of the right answer against the stale one by the same factor. Three of its five hypotheses were contradicted.
 
 = Why a model is harmed
 
@@ -213,7 +213,7 @@ A simpler rule that we tried afterwards, with one slope for all models, did near
 *Models partly copy a stale note, and seem partly to believe it.* The length of the history is not the cause: compared with neutral text of the same length, exact copies of the stale note changed the 1.7B's accuracy by #copies("stale − neutral").
 To tell copying from belief, we kept the notes and asked which color comes _first_ in the log. No note bears on that question. Yet the copies raised the stale color's share of the answers by
 #tested("Copies raise the stale color on an unrelated question", "supported"), on average over the four models that can answer it. That is copying.
-But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. The assertions swayed the question on counting more than the question on the first color, which suggests belief. That hypothesis is
+But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. If a model believes an assertion, asserting should add more pull on the counting question, which the note answers, than on the question of the first color, which it does not. That hypothesis is
 #verdict("Asserting beats mentioning by more on the real question", "supported").
 
 = What to do in a real system <system>
@@ -221,10 +221,10 @@ But models also take in what a note asserts. We compared notes that assert the s
 Agent frameworks hand over a conversation, and not a list of notes. So we had a scripted parent delegate through the real code of the OpenAI Agents SDK and of LangGraph.
 The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. The three larger models of our ladder then answered what arrived, on #num("handoff/contrasts", "n", "restated − unstated, default") scenarios, and the first three points below give their means.
 
-- *Have the parent state its current conclusion as it delegates.* That changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
+- *Have the parent state its current conclusion as it delegates.* With the SDK's default hand-off, that changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
 - *Keep the tool results that overturned an old conclusion.* The SDK's filter `remove_all_tools` drops them, and so leaves the sub-agent with the old evidence and the old conclusion. It changed accuracy by #handoffs("remove_all_tools − default, unstated") when the parent did not restate its conclusion.
 - *Leave out superseded conclusions.* Labeling them as old is no sure cure, since every stale note behind @parts was so labeled. A filter that drops repeated messages is a start. It changed accuracy by #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion, mostly for the 3B. It does nothing if the repeats are paraphrased.
-- *If old notes must go along as one block of text, label them by time, and put the current conclusion last.* That repaired most of the harm in @lifelike, though on average no notes at all did better still.
+- *Do not paste old notes into a prompt as one unlabeled block.* The evidence alone did far better (@unlabeled). If the block must go along, label its notes by time, and put the current conclusion last. That repaired most of the harm.
 
 These are small models on simple tasks. The command `dangerband probe` runs the benchmark on any other model, with its own prompt and tasks.
 
@@ -260,7 +260,7 @@ match the numbers printed for them, though any of these may be our misreading. E
 - *We could not test the band with the paper's format.* With listed options and a free reply, too few models of our ladder can do the task.
 - *We tested no history of a working agent.* Both kinds of history are made from templates, and have one topic. The paper's kind did far less harm when its labeled copies came first (G7).
 - *Our prompts come from our own lists,* and other lists would give another average. The intervals do not cover the choice of models, and a band could lie between two of ours.
-- *Our two weakest models can barely count.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90, a test that we call its _gate_. Over many prompts, the 135M and the 360M fall short of it.
+- *Our two weakest models can barely count.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90. Over many prompts, the 135M and the 360M fall short of that.
   A model near chance has little to lose, which may hide a dip. And since the 135M follows only two formats, the test of the band had fewer scenarios than the 270 that we had planned for.
 - *Most of our controls have too few scenarios to rule out a small harm.* That is why the paper's claims of no harm are often inconclusive here.
 

@@ -6,6 +6,7 @@ import pytest
 
 from dangerband_core import DangerbandError, load_answers
 from dangerband_core import notebook as nb
+from dangerband_core.notebook.outputs import show_verdict
 from dangerband_core.statistics import premises
 from dangerband_core.statistics.claims import Verdict
 from dangerband_core.statistics.estimates import Bootstrap
@@ -125,6 +126,15 @@ def test_a_mean_over_models_that_answered_other_scenarios_claims_no_arithmetic()
     assert row.value == pytest.approx(uneven.groupby("scenario_id").full.mean().mean())
     assert row.value != pytest.approx(uneven.full.mean())
     assert row.answers.scenarios and not row.answers.weights
+
+
+def test_a_verdict_is_shown_with_the_size_of_the_interval_that_it_quotes(capsys):
+    scores = nb.per_scenario(answers(harmed=(90, 90, 20, 20), spared=(50, 50, 50, 50)))
+    uneven = scores[(scores.model == "harmed") | (scores.scenario_id < "s030")]
+    verdict = BOOT.judge("none harmful", uneven, "full - reset", by="model")
+    assert (verdict.tested["model"], verdict.n) == ("harmed", 30)
+    show_verdict("No model is harmed", verdict)
+    assert "(n = 100;" in capsys.readouterr().out
 
 
 def test_a_net_effect_prints_alike_under_any_name():

@@ -58,10 +58,12 @@ def _saved_as(path: Path) -> dict[str, str]:
 def show_verdict(claim: str, verdict: Verdict) -> None:
     """Show a claim's verdict, with the interval that decided it and its premise."""
     details = f", at {quote_tested(verdict)}" if verdict.tested else ""
-    if verdict.n and math.isnan(verdict.detectable):
-        details += f" (n = {verdict.n})"
-    elif verdict.n:
-        details += f" (n = {verdict.n}; smallest detectable effect {verdict.detectable:.2f})"
+    # Other intervals of the claim may rest on fewer scenarios than the one that is shown.
+    n = int(verdict.tested.get("n", verdict.n))
+    if n and math.isnan(verdict.detectable):
+        details += f" (n = {n})"
+    elif n:
+        details += f" (n = {n}; smallest detectable effect {verdict.detectable:.2f})"
     details = f"{details}. {verdict.premise}".rstrip()
     word = verdict.verdict
     marked = Markup("{}: <strong>{}</strong>{}").format(claim, word, with_minus_signs(details))

@@ -80,7 +80,7 @@ def model_colors(models: Iterable[str]) -> dict[str, str]:
 
 
 NET_EFFECT = ("stale copies, d", "Δ(d) = Full − Reset")
-LINE_HEIGHT = 0.062
+LINE_HEIGHT = 0.08
 """The height of a label, as a share of its panel's."""
 
 

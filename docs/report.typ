@@ -83,8 +83,8 @@ A model is left out of a format on a task if, with no stale notes, more than a f
 ] <example>
 
 *Statistics.* Brackets hold 95% intervals, from a bootstrap over scenarios. Where each scenario has its own prompt, they cover the choice of prompts too. We committed the rule for each test before the first Full answer of its experiment.
-A claim is _supported_ if its intervals bear it out, _contradicted_ if they rule it out, and _inconclusive_ otherwise. We count a change of less than five points of accuracy as none. So a claim of no harm is supported only if its interval rules out a loss of five points, and shows no significant smaller one. A rule that looks at several numbers widens its intervals, so that they all hold at once.
-A comparison that had no such rule is called _exploratory_.
+A claim is _supported_ if its intervals bear it out, _contradicted_ if they rule it out, and _inconclusive_ otherwise. A claim of no harm, or of no gain, is contradicted by any significant effect. To support it, the interval must also rule out an effect of five points of accuracy. A rule that looks at several numbers widens its intervals, so that they all hold at once.
+A comparison with no rule fixed in advance is called _exploratory_.
 
 = Over many prompts, we found no band
 
@@ -135,12 +135,12 @@ With no labels at all, in a variant of the core experiment, nothing said which n
 *The format of the reply may matter too.* The 1.7B's net effect was #formats("word", middle) when it answered in one word, and #formats("json", middle) when it answered in JSON.
 We had predicted such a reversal. But we looked at every model in every format, and with intervals that allow for so many looks the test is #verdict("Some model is harmed in one format, and helped in another", "inconclusive").
 
-*With our one prompt, the three smaller models were harmed about equally.* In the core experiment their net effects were #along(net, small, low, middle).
+*In the core experiment, the three smaller models were harmed about equally.* Their net effects were #along(net, small, low, middle).
 That experiment gave the paper's three claims the same verdicts as many prompts did: #verdict("Claim 1, that deference falls with capability on all its families", "supported"), #verdict("Claim 2, that harm is deepest in the middle of the ladder", "inconclusive") and #verdict("Claim 3, that curation beats Full on every data set", "supported").
 The first claim is tested with 8 stale copies, as in the paper. With 32 it is weak: over six models, the rank correlation of stale answers with capability is only #num("claim1_deference/all_families", "Spearman", "32").
-The 3B broke even on counting only on average, since one of the three templates gave it #num("claim2_danger_band/per_template", "Δ(32), handover", strong). So a particular system message and headings can matter together. Asked which kind of thing is the most common in a list of words, it had a net effect of #tasks("grouping", strong).
+The 3B broke even on counting only on average, since one of the three templates gave it #num("claim2_danger_band/per_template", "Δ(32), handover", strong). So a particular system message and headings can matter together. On a third task, finding the most common kind of thing in a list of words, the 3B had a net effect of #tasks("grouping", strong).
 
-*One prompt gave a band twice, and a third test did not confirm it.* That prompt lists the options, and lets the model write only one of them. In a small study before this one, the 360M's net effect was #num("robustness/shapes", low, "forced choice from a list"), and on new scenarios #num("robustness/shapes", low, "the same, on new scenarios"), significantly below both its neighbors each time.
+*A prompt with listed options gave a band twice, and a third test did not confirm it.* That prompt lets the model write only one of the options. In a small study before this one, the 360M's net effect was #num("robustness/shapes", low, "forced choice from a list"), and on new scenarios #num("robustness/shapes", low, "the same, on new scenarios"), significantly below both its neighbors each time.
 So we preregistered the same comparison over many prompts that list the options. The 360M then differed from the 1.7B by #tested("With listed options, the second model lies below both its neighbors", "inconclusive"), which is inconclusive.
 
 *With a prompt like the paper's, two models were harmed.* We gave OLMo, Granite and the 3B listed options and a free reply, each at a level of difficulty that suited it.
@@ -167,8 +167,8 @@ Writing "Latest note:" before the last note and "Earlier note:" before the other
 
 *The labels have three limits.* First, OLMo and Granite were still harmed, so our hypothesis that labels leave no model worse off than starting fresh is #verdict("With labels, no model is worse off than starting fresh", "contradicted").
 Second, the repair needs the current conclusion to come last. When one unrelated _trailing note_ followed it, and was labeled as the latest, the labels changed accuracy by only #tested("With a trailing note, labels are no worse than none", "supported").
-Third, we found no gain from labels when an agent framework handed the notes over as separate turns (@system). If the parent stated its new conclusion, accuracy was already #in-turns("accuracy, default", "restated"). That left almost no room, and the test of a gain is #verdict("In a framework, labels help where the parent restates its conclusion", "inconclusive").
-If it did not, accuracy was #in-turns("accuracy, default", "unstated") without labels and #in-turns("accuracy, labels", "unstated") with them, and a gain is #verdict("In a framework, labels help where the parent does not restate it", "contradicted").
+Third, we found no gain from labels when an agent framework handed the notes over as separate turns. This is the experiment of @system, run again with reworded notes. If the parent stated its new conclusion, accuracy was already #in-turns("accuracy, default", "restated"). That left almost no room, and the test of a gain is #verdict("In a framework, labels help where the parent restates its conclusion", "inconclusive").
+If the parent did not, accuracy was #in-turns("accuracy, default", "unstated") without labels and #in-turns("accuracy, labels", "unstated") with them. Our hypothesis that labels help there is #verdict("In a framework, labels help where the parent does not restate it", "contradicted").
 
 Stale notes that end in a correction were thus harmless as turns, and ruinous as one block. We cannot say that the turns are the cause: in the conversation the new evidence also comes after the stale notes, the prompt differs, and the questions are easier.
 
@@ -213,7 +213,7 @@ A simpler rule that we tried afterwards, with one slope for all models, did near
 *Models partly copy a stale note, and seem partly to believe it.* The length of the history is not the cause: compared with neutral text of the same length, exact copies of the stale note changed the 1.7B's accuracy by #copies("stale − neutral").
 To tell copying from belief, we kept the notes and asked which color comes _first_ in the log. No note bears on that question. Yet the copies raised the stale color's share of the answers by
 #tested("Copies raise the stale color on an unrelated question", "supported"), on average over the four models that can answer it. That is copying.
-But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. If a model believes an assertion, asserting should add more pull on the counting question, which the note answers, than on the question of the first color, which it does not. That hypothesis is
+But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. Asserting swayed the answers more when the note answered the question (which color is the most frequent) than when it did not (which color comes first). That suggests belief, and our test of it is
 #verdict("Asserting beats mentioning by more on the real question", "supported").
 
 = What to do in a real system <system>
@@ -221,7 +221,7 @@ But models also take in what a note asserts. We compared notes that assert the s
 Agent frameworks hand over a conversation, and not a list of notes. So we had a scripted parent delegate through the real code of the OpenAI Agents SDK and of LangGraph.
 The parent states an early conclusion eight times, learns the rest of the log from a tool, and delegates. The three larger models of our ladder then answered what arrived, on #num("handoff/contrasts", "n", "restated − unstated, default") scenarios, and the first three points below give their means.
 
-- *Have the parent state its current conclusion as it delegates.* With the SDK's default hand-off, that changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be.
+- *Have the parent state its current conclusion as it delegates.* With the SDK's default hand-off, that changed accuracy by #handoffs("restated − unstated, default"). Our parent is always right, and a real one may not be. If the parent cannot state a conclusion, pass on the task and the evidence alone: compared with that, a history with no current conclusion changed accuracy by #handoffs("default − task_alone, unstated").
 - *Keep the tool results that overturned an old conclusion.* The SDK's filter `remove_all_tools` drops them, and so leaves the sub-agent with the old evidence and the old conclusion. It changed accuracy by #handoffs("remove_all_tools − default, unstated") when the parent did not restate its conclusion.
 - *Leave out superseded conclusions.* Labeling them as old is no sure cure, since every stale note behind @parts was so labeled. A filter that drops repeated messages is a start. It changed accuracy by #ci("handoff/causes", "change in accuracy", "our filter, with one that does not") when the parent did not restate its conclusion, mostly for the 3B. It does nothing if the repeats are paraphrased.
 - *Do not paste old notes into a prompt as one unlabeled block.* The evidence alone did far better (@unlabeled). If the block must go along, label its notes by time, and put the current conclusion last. That repaired most of the harm.
@@ -258,7 +258,7 @@ match the numbers printed for them, though any of these may be our misreading. E
 
 - *We did not run the paper's models,* so nothing here contradicts what it measured on them. We tested how far its findings travel.
 - *We could not test the band with the paper's format.* With listed options and a free reply, too few models of our ladder can do the task.
-- *We tested no history of a working agent.* Both kinds of history are made from templates, and have one topic. The paper's kind did far less harm when its labeled copies came first (G7).
+- *We tested no history of a working agent.* Both kinds of history are made from lists of wordings, and have one topic. The paper's kind did far less harm when its labeled copies came first (G7).
 - *Our prompts come from our own lists,* and other lists would give another average. The intervals do not cover the choice of models, and a band could lie between two of ours.
 - *Our two weakest models can barely count.* The paper uses a task only if every model's capability on it lies between 0.40 and 0.90. Over many prompts, the 135M and the 360M fall short of that.
   A model near chance has little to lose, which may hide a dip. And since the 135M follows only two formats, the test of the band had fewer scenarios than the 270 that we had planned for.

@@ -66,7 +66,7 @@ We call the paper's numbers _reported_, and ours _measured_.
 = How we tested it
 
 *Models.* Our ladder is SmolLM2 with 135M, 360M and 1.7B parameters, and then SmolLM3 with 3B. We name them by their sizes. OLMo 2 1B and Granite 3.3 2B stand for other families, and so do three sizes of Flan-T5 in one control.
-All are weaker than the paper's strong models, so compare the signs of our numbers with the paper's, and not the digits. Every model always took its likeliest next word, so each answer can be replayed.
+All are smaller than the paper's strong models, so compare the signs of our numbers with the paper's, and not the digits. Every model always took its likeliest next word, so each answer can be replayed.
 
 *With one prompt.* Our _core experiment_ asks the ladder #num("claim2_danger_band/table1", "n", "Measured", small) questions of counting, at six doses from 1 to 32. We call a question with its notes a _scenario_.
 The paper does not print its prompt. It says that it lists four options and lets the model reply freely. Asked that way, our smallest model breaks the format, and the next
@@ -100,7 +100,7 @@ In the paper, the penalty peaks for the middle model and all but vanishes for th
 ] <parts>
 
 *Our ladder has no clear dip* (@headline). We had fixed a test of the band on counting, in the formats that all four models of the ladder follow. On those #num("many_ways/ladder", "n", small) scenarios the net effects were #along(num.with("many_ways/ladder", "Δ(32)"), small, low, middle, strong), from the smallest model to the largest.
-A dip needs a step up on both sides, so we measure it by the smaller step. The 360M was the lowest, but it differed from the 1.7B by only #tested("Over many prompts, the ladder has a band", "inconclusive"). The paper's middle model differs from its weaker neighbor by #num("claim2_danger_band/local_minimum", "difference in Δ", "Qwen3-1.7B", "− Qwen3-0.6B").
+A dip is only as deep as the gap to the closer neighbor. The 360M was the lowest, but its net effect minus the 1.7B's was only #tested("Over many prompts, the ladder has a band", "inconclusive"). The paper's middle model differs from its weaker neighbor by #num("claim2_danger_band/local_minimum", "difference in Δ", "Qwen3-1.7B", "− Qwen3-0.6B").
 Our interval includes zero, so the paper's second claim is #verdict("Over many prompts, the ladder has a band", "inconclusive"). It excludes the paper's difference, so our own hypothesis that no dip is as deep as the paper's is #verdict("Over many prompts, no dip is as deep as the paper's", "supported").
 
 #plot("start_here/headline", width: 58%)[
@@ -192,7 +192,7 @@ Some of those verdicts need a reason.
 ]
 
 In all we preregistered #rows("start_here/preregistered").len() tests, of the paper's claims and of hypotheses of our own. Of these, #tally("supported") were supported, #tally("contradicted") contradicted and #tally("inconclusive") inconclusive, and #tally("not testable") could not be tested.
-The appendix lists them. Among the failures is a _dose law_ of our own, by which each doubling of the dose divides the odds of the right answer against the stale one by the same factor. Three of its five hypotheses were contradicted.
+The appendix lists them. Among the failures is a _dose law_ of our own, by which each doubling of the dose makes the stale answer likelier, relative to the right one, by the same factor. Three of its five hypotheses were contradicted.
 
 = Why a model is harmed
 
@@ -213,7 +213,7 @@ A simpler rule that we tried afterwards, with one slope for all models, did near
 *Models partly copy a stale note, and seem partly to believe it.* The length of the history is not the cause: compared with neutral text of the same length, exact copies of the stale note changed the 1.7B's accuracy by #copies("stale − neutral").
 To tell copying from belief, we kept the notes and asked which color comes _first_ in the log. No note bears on that question. Yet the copies raised the stale color's share of the answers by
 #tested("Copies raise the stale color on an unrelated question", "supported"), on average over the four models that can answer it. That is copying.
-But models also take in what a note asserts. We compared notes that assert the stale color with notes that only mention it. Asserting swayed the answers more when the note answered the question (which color is the most frequent) than when it did not (which color comes first). That suggests belief, and our test of it is
+But models also take in what a note asserts. A note that asserts the stale color swayed them more than one that only mentions it. That gap was larger when we asked for the most frequent color than when we asked for the first, which copying alone would not explain. Our test of that difference is
 #verdict("Asserting beats mentioning by more on the real question", "supported").
 
 = What to do in a real system <system>
